@@ -65,7 +65,8 @@ def tiny_recipe(task, steps=2, **settings):
             "classes": ["normal", "spots"],
             "helper_classes": [],
             "size_px": 128,
-            "frozen": [],
+            "twins": 1,
+            "drawn_lesions": 0,
         } | settings
     return replace(
         recipe,
@@ -73,5 +74,6 @@ def tiny_recipe(task, steps=2, **settings):
         batch_size=4,
         validations=1,
         pretrained=False,
+        earlier_stages=[],
         settings=recipe.settings | settings,
     )

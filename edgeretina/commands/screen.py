@@ -14,28 +14,34 @@ from . import add_bundle_arguments
 _ERRORS_SHOWN = 20
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_batch_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="photos, folders or manifests")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     add_bundle_arguments(parser)
     parser.add_argument("--jobs", type=int, metavar="N", help="worker processes (default: every core)")
     parser.add_argument("--watch", action="store_true", help="go on screening new photos until stopped")
+    parser.add_argument("--eye", choices=("left", "right"), help="where a manifest does not say")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_batch_arguments(parser)
     parser.add_argument("--no-masks", dest="masks", action="store_false", help="write no full-size masks")
     parser.add_argument("--tasks", nargs="+", metavar="TASK", help="such as vessels (default: all)")
     parser.add_argument("--refer", nargs="+", metavar="DISEASE", help="the diseases whose flag refers")
-    parser.add_argument("--eye", choices=("left", "right"), help="where a manifest does not say")
     parser.add_argument("--orientation", choices=ORIENTATIONS, default="upright")
     parser.add_argument("--microns-per-px", type=float, metavar="X", help="the scale on the retina")
 
 
-def run(options: argparse.Namespace) -> int:
+def run(options: argparse.Namespace, kind: str = "fundus") -> int:
     from edgeretina_runtime.batch.rows import Options
     from edgeretina_runtime.batch.run import Plan, run_batch
     from edgeretina_runtime.batch.text import batch_lines, row_line
     from edgeretina_runtime.batch.watch import watch
 
-    chosen = Options(**{name: getattr(options, name) for name in Options.__dataclass_fields__})
-    plan = Plan(options.paths, options.out, chosen, options.bundle, options.backend, options.jobs)
+    chosen = Options(
+        **{name: value for name, value in vars(options).items() if name in Options.__dataclass_fields__}
+    )
+    plan = Plan(options.paths, options.out, chosen, options.bundle, options.backend, options.jobs, kind)
     if options.watch:
         signals: list[int] = []
         for number in (signal.SIGINT, signal.SIGTERM):

@@ -17,18 +17,18 @@ from edgeretina_runtime.calibration import DEFAULT_SENSITIVITY, TooFewLabels, ca
 from edgeretina_runtime.errors import ExportError, UsageError
 from edgeretina_runtime.parity.budget import DEFAULT_BUDGET
 from edgeretina_runtime.parity.compare import Verdict
-from edgeretina_runtime.parity.golden import check_golden
+from edgeretina_runtime.parity.golden import check_golden, make_golden
 from edgeretina_runtime.screener import Screener
 
 from .checking import Sitting
 from .examination import Examination
 from .lint import lint
 from .precision import PRECISIONS, conversions
-from .record import golden_files
+from .record import describe_recording
 from .samples import Samples
 from .signoff import gate_problems, label_gates, sign_off
 from .steps import NETWORKS
-from .trace import trace_all
+from .trace import move_weights_out, trace_all
 from .tuning import Tuner
 
 TRIAL_PHOTOS = 48
@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Options:
-    precision: str = "int8"
+    precision: str | None = None  # by default int8, or float32 for a network over 2 GB
     prune: float = 0.0  # the share of channels to remove from each given run
     data: Sequence[Path] | None = None  # by default, what the runs recorded
     base: Path | None = None  # the bundle that lends the networks which no run gives
@@ -49,7 +49,7 @@ class Options:
     tune_steps: int | None = None  # 0 forbids quantization-aware tuning
 
     def __post_init__(self) -> None:
-        if self.precision not in PRECISIONS:
+        if self.precision not in (None, *PRECISIONS):
             raise UsageError(
                 f"There is no precision {self.precision!r}. Give one of: {', '.join(PRECISIONS)}."
             )
@@ -77,7 +77,7 @@ def export(runs: Sequence[str | Path], out: str | Path, options: Options) -> Bun
         examination = with_runs({name: tuner.pruned(run, options.prune) for name, run in given.items()})
     attempt = _Attempt(examination, samples, options)
     failed = attempt.out_of_conversions
-    if failed and options.precision == "int8" and options.tune_steps != 0:
+    if failed and attempt.precision == "int8" and options.tune_steps != 0:
         log.info("Over budget even with float layers, so tuning for int8: %s.", ", ".join(failed))
         examination = with_runs({name: tuner.quantization_aware(examination.runs[name]) for name in failed})
         attempt = _Attempt(examination, samples, options)
@@ -93,8 +93,16 @@ class _Attempt:
 
     def __init__(self, examination: Examination, samples: Samples, options: Options) -> None:
         self.samples, self.options = samples, options
-        models = trace_all(examination.steps, examination.reference())
-        files = {f"{name}.onnx": model.SerializeToString() for name, model in models.items()}
+        models = trace_all(examination.steps, examination.reference(), examination.photo)
+        files = {}
+        for name in examination.runs:
+            files |= move_weights_out(models[name], f"{name}.onnx")
+        self.precision = options.precision or ("float32" if files else "int8")
+        if files:
+            if self.precision != "float32":
+                raise UsageError("A network over 2 GB exports only in float32. Leave out --precision.")
+            log.info("The network is over 2 GB, so it stays in float32.")
+        files |= {f"{name}.onnx": model.SerializeToString() for name, model in models.items()}
         manifest = replace(examination.draft.manifest, parity_budget=dict(options.budget))
         self.exact = Bundle(manifest, {**examination.draft.files, **files})
         if "diseases" in examination.runs:
@@ -106,13 +114,12 @@ class _Attempt:
                 log.warning(
                     "%s Until `edgeretina calibrate` is run, the thresholds are cautious defaults.", error
                 )
-        self.reference = Sitting.of(
-            examination.reference(self.exact.manifest.settings), samples.checking, "reference"
-        )
+        reference = examination.reference(self.exact.manifest.settings)
+        self.reference = Sitting.of(reference, samples.checking, "reference")
+        self.golden = make_golden(reference, describe_recording(reference), examination.photo, options.budget)
         views = self._views(list(examination.runs))
         self._conversions = {
-            name: conversions(models[name], options.precision, views[name], options.keep_float)
-            for name in views
+            name: conversions(models[name], self.precision, views[name], options.keep_float) for name in views
         }
         self.networks = {name: next(each) for name, each in self._conversions.items()}
         self.out_of_conversions: list[str] = []
@@ -128,6 +135,9 @@ class _Attempt:
             # The median of the worst photos says nothing of the whole set's.
             is_fair = trial == everything[: len(trial)]
             blamed = self._at_fault(failed) if failed else self._named(self.verdict.stages if is_fair else [])
+            if not blamed and trial == everything:
+                converted = Bundle(self.exact.manifest, self._files(self.networks))
+                blamed = self._named(check_golden(Screener(converted, "onnxruntime")).stages)
             causes = ", ".join(blamed) or "no network"
             log.info("Over budget on %d of %d photos. At fault: %s.", len(failed), len(trial), causes)
             following = {name: next(self._conversions[name], None) for name in blamed}
@@ -149,6 +159,8 @@ class _Attempt:
 
     def _at_fault(self, failed: Sequence[int]) -> list[str]:
         """By experiment, since the survey's rounding moves the disc's crop and would pass for the disc's."""
+        if len(self.networks) == 1:
+            return list(self.networks)
         verdicts = {name: self._try([name], failed[:TRIAL_PHOTOS])[1] for name in self.networks}
         alone = [name for name, verdict in verdicts.items() if any(each.problems for each in verdict.photos)]
         return alone or self._named([each.first_diverged for each in self.verdict.photos])
@@ -176,27 +188,24 @@ class _Attempt:
     def _bundle(self) -> Bundle:
         manifest = self.exact.manifest
         training = {
-            name: manifest.training[name]
-            | {"precision": self.options.precision, "float_layers": each.float_layers}
+            name: manifest.training[name] | {"precision": self.precision, "float_layers": each.float_layers}
             for name, each in self.networks.items()
         }
-        manifest = replace(manifest, precision=self.options.precision, training=manifest.training | training)
+        manifest = replace(manifest, precision=self.precision, training=manifest.training | training)
         _refuse(
             [f"{name}: {found}" for name, each in self.networks.items() for found in lint(each.model)],
             "TensorRT",
         )
-        return Bundle(
-            manifest, self._files(self.networks) | golden_files(self.reference.screener, self.options.budget)
-        )
+        return Bundle(manifest, self._files(self.networks))
 
     def _views(self, names: Sequence[str]) -> dict[str, list[NDArray[Any]]]:
         screener = Screener(self.exact, "onnxruntime")
         views: dict[str, list[NDArray[Any]]] = {name: [] for name in names}
-        for row in self.samples.calibrating if self.options.precision == "int8" else []:
+        planned = screener.pipeline.plan(self.exact.manifest.tasks)
+        preparing = [graph for graph in planned if graph.stage == "prepare" and graph.name != "prepare"]
+        for row in self.samples.calibrating if self.precision == "int8" else []:
             # Every view is wanted, even of a photo that a half-trained survey takes for no fundus.
-            graphs = [
-                replace(graph, only_if=None) for graph in screener.pipeline.plan(["diseases", "landmarks"])
-            ]
+            graphs = [replace(graph, only_if=None) for graph in preparing]
             tensors = screener.pipeline.run(graphs, screener.trace(row.photo, ["quality"])[1])
             for name in names:
                 views[name].append(tensors[NETWORKS[name][0]].astype(np.float16))
@@ -204,7 +213,7 @@ class _Attempt:
 
     def _files(self, names: Iterable[str]) -> dict[str, bytes]:
         converted = {f"{name}.onnx": self.networks[name].model.SerializeToString() for name in names}
-        return {**self.exact.files, **converted}
+        return {**self.exact.files, **self.golden, **converted}
 
 
 def _refuse(problems: Sequence[str], judge: str) -> None:

@@ -19,7 +19,7 @@ from .sensitivity import rank_by_damage
 from .weights import input_moments
 
 PRECISIONS = ("int8", "float16", "float32")
-FLOAT_TENSOR_COUNTS = (1, 4, 12, 28, 56)  # tried in turn
+FLOAT_TENSOR_COUNTS = (1, 4, 12, 28, 56, 10_000)  # tried in turn; the last leaves only the weights in int8
 _RANKING_VIEWS = 4
 
 

@@ -2,26 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-import numpy as np
-from PIL import Image
 from tqdm import tqdm
 
 from edgeretina_runtime.bundle import Bundle
-from edgeretina_runtime.demo import demo_photo
 from edgeretina_runtime.errors import PhotoError
 from edgeretina_runtime.parity.answers import Answers, capture
-from edgeretina_runtime.parity.golden import make_golden
 from edgeretina_runtime.parity.reference_file import ReferenceFile, save_reference
 from edgeretina_runtime.parity.replay import Recording, describe_machine
 from edgeretina_runtime.screener import Screener
 
 from .examination import Examination
 from .reference import TorchBackend
-
-GOLDEN_SIDE_PX = 600  # raw pixels, so this is 1.1 MB of each bundle
 
 
 def record(
@@ -44,13 +38,6 @@ def record(
                 on_error(error)
 
     return save_reference(out, describe_recording(reference), cases())
-
-
-def golden_files(reference: Screener, budget: Mapping[str, float]) -> dict[str, bytes]:
-    """The golden case's files, by their names in a bundle."""
-    with Image.open(demo_photo()) as photo:
-        pixels = np.asarray(photo.resize((GOLDEN_SIDE_PX, GOLDEN_SIDE_PX), Image.Resampling.LANCZOS))
-    return make_golden(reference, describe_recording(reference), pixels, budget)
 
 
 def describe_recording(reference: Screener) -> Recording:

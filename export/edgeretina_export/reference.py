@@ -31,7 +31,8 @@ class TorchBackend:
         if function is None:
             return self.ready_made.load(graph)
         device = self.device if graph.stage == "network" else torch.device("cpu")
-        call = copy.deepcopy(function).to(device) if isinstance(function, nn.Module) else function
+        moves = isinstance(function, nn.Module) and device.type != "cpu"
+        call = copy.deepcopy(function).to(device) if moves else function  # type: ignore[attr-defined]
 
         def run(feed: Tensors) -> Tensors:
             with torch.no_grad(), full_precision():

@@ -18,6 +18,7 @@ from edgeretina_training.pipeline.field import WORKING_SIZE_PX
 from edgeretina_training.pipeline.landmarks import EYES
 from edgeretina_training.pipeline.outcome import OUTCOMES
 from edgeretina_training.pipeline.quality import ADVICE
+from edgeretina_training.tasks.diseases import Settings
 
 # Each network's input and outputs. Its name is also its training task's.
 NETWORKS = {
@@ -36,6 +37,7 @@ TASKS = {
     "landmarks": [*_SURVEY, *_DISC],
     "measurements": [*_SURVEY, *_VESSELS, "interpret_vessels", *_DISC, "interpret_measurements"],
 }
+PER_PHOTO = ("photo_outcomes", "photo_sides", "photo_eyes_seen", "photo_probabilities", "photo_flags")
 NEVER = 2.0  # a threshold that no probability reaches
 
 
@@ -46,62 +48,77 @@ class Step:
     free_axes: dict[str, list[int]] = field(default_factory=dict)  # of inputs whose size varies
 
 
-def fundus_steps(
-    networks: Mapping[str, nn.Module], classes: Sequence[str], disease_view_px: int
-) -> list[Step]:
+def fundus_steps(networks: Mapping[str, nn.Module], diseases: Settings) -> list[Step]:
     def network(name: str, only_if: str | None = "is_fundus") -> Step:
-        view, outputs = NETWORKS[name]
-        return Step(Graph(name, f"{name}.onnx", "network", [view], outputs, only_if), networks.get(name))
+        return network_step(name, networks.get(name), only_if)
 
-    per_photo = ("photo_outcomes", "photo_sides", "photo_eyes_seen", "photo_probabilities", "photo_flags")
+    classes = diseases.classes
     per_pixel = {name: [0] for name in graphs.VotedVessels._fields if name.startswith("skeleton_")}
     return [
-        _step(graphs.prepare, only_if=None, free_axes={"photo": [0, 1]}),
+        graph_step(graphs.prepare, only_if=None, free_axes={"photo": [0, 1]}),
         network("survey", only_if=None),
-        _step(graphs.interpret_survey, only_if=None),
-        _step(graphs.prepare_disc),
+        graph_step(graphs.interpret_survey, only_if=None),
+        graph_step(graphs.prepare_disc),
         network("disc"),
-        _step(graphs.interpret_disc),
-        _step(graphs.prepare_diseases, size_px=disease_view_px),
+        graph_step(graphs.interpret_disc),
+        graph_step(graphs.prepare_diseases, size_px=diseases.size_px),
         network("diseases"),
-        _step(graphs.prepare_vessels),
+        graph_step(graphs.prepare_vessels),
         network("vessels"),
-        _step(graphs.interpret_vessels),
-        _step(graphs.interpret_measurements, free_axes=per_pixel | {"skeleton_junctions": [1]}),
-        _step(graphs.pool_diseases, classes=classes),
-        _step(graphs.interpret_diseases),
-        _step(graphs.patient, only_if=None, free_axes={name: [0] for name in per_photo}, classes=classes),
-        _step(graphs.interpret_masks, only_if=None),
+        graph_step(graphs.interpret_vessels),
+        graph_step(graphs.interpret_measurements, free_axes=per_pixel | {"skeleton_junctions": [1]}),
+        graph_step(graphs.pool_diseases, classes=classes, single_label=diseases.single_label),
+        graph_step(graphs.interpret_diseases),
+        graph_step(
+            graphs.patient, only_if=None, free_axes={name: [0] for name in PER_PHOTO}, classes=classes
+        ),
+        graph_step(graphs.interpret_masks, only_if=None),
     ]
 
 
-def fundus_manifest(steps: Sequence[Step], classes: Sequence[str], precision: str) -> Manifest:
-    """With settings that are cautious until calibration replaces them."""
-    is_disease = [name != "normal" for name in classes]
+def fundus_manifest(steps: Sequence[Step], classes: Sequence[str]) -> Manifest:
     settings = {
         "min_quality": 0.8,  # good validation photos score over 0.9
         "min_vessel_fraction": 0.01,
-        "calibration_scale": [1.0] * len(classes),
-        "calibration_bias": [0.0] * len(classes),
-        "thresholds": [0.05 if disease else NEVER for disease in is_disease],
-        "refers": [float(disease) for disease in is_disease],
+        **deciding_settings(classes),
         "confident": 0.5,
     }
-    labels = {
-        "outcomes": list(OUTCOMES),
-        "eyes": list(EYES),
-        "diseases": list(classes),
-        "reasons": list(ADVICE),
-        "advice": ADVICE,
+    labels = shared_labels(classes, ADVICE) | {
         "measurements": [{"name": name, "unit": meaning.unit} for name, meaning in FROM_THE_GRAPH.items()],
         "measurement_reasons": list(MEASUREMENT_REASONS),
     }
     return Manifest(
-        "fundus", precision, WORKING_SIZE_PX, [step.graph for step in steps], TASKS, settings, labels
+        "fundus", "float32", WORKING_SIZE_PX, [step.graph for step in steps], TASKS, settings, labels
     )
 
 
-def _step(
+def deciding_settings(classes: Sequence[str]) -> dict[str, Any]:
+    """Cautious, until calibration replaces them."""
+    is_disease = [name != "normal" for name in classes]
+    return {
+        "calibration_scale": [1.0] * len(classes),
+        "calibration_bias": [0.0] * len(classes),
+        "thresholds": [0.05 if disease else NEVER for disease in is_disease],
+        "refers": [float(disease) for disease in is_disease],
+    }
+
+
+def shared_labels(classes: Sequence[str], advice: dict[str, str]) -> dict[str, Any]:
+    return {
+        "outcomes": list(OUTCOMES),
+        "eyes": list(EYES),
+        "diseases": list(classes),
+        "reasons": list(advice),
+        "advice": advice,
+    }
+
+
+def network_step(name: str, network: nn.Module | None, only_if: str | None) -> Step:
+    view, outputs = NETWORKS[name]
+    return Step(Graph(name, f"{name}.onnx", "network", [view], outputs, only_if), network)
+
+
+def graph_step(
     function: Callable[..., Any],
     only_if: str | None = "is_fundus",
     free_axes: dict[str, list[int]] | None = None,

@@ -19,6 +19,7 @@ from torch import Tensor
 from .editing import Editor, groups_of, run_network
 
 PATCHES_PER_VIEW = 512
+MOST_KERNEL_VALUES = 2048
 DAMPING = 0.02  # of the mean variance, so that the fit does not lean on inputs that were quiet by chance
 
 
@@ -27,7 +28,7 @@ class Moments:
     """Of the K values that a kernel sees, for each of G groups."""
 
     mean: Tensor  # (G, K)
-    covariance: Tensor  # (G, K, K)
+    covariance: Tensor | None  # (G, K, K); None for a kernel too large to afford it
 
 
 def input_moments(model: onnx.ModelProto, views: Sequence[NDArray[Any]]) -> dict[str, Moments]:
@@ -42,10 +43,16 @@ def input_moments(model: onnx.ModelProto, views: Sequence[NDArray[Any]]) -> dict
         for conv in convs:
             kernel = editor.constants[conv.input[1]].shape[2:]
             patches = _patches(tensors[conv.input[0]][0], kernel, groups_of(conv), random)
-            parts = (patches.shape[2], patches.sum(2), patches @ patches.mT)
+            products = patches @ patches.mT if patches.shape[1] <= MOST_KERNEL_VALUES else 0
+            parts = (patches.shape[2], patches.sum(2), products)
             sums[conv.name] = [total + part for total, part in zip(sums[conv.name], parts, strict=True)]
     return {
-        name: Moments(first / count, second / count - first[:, :, None] * first[:, None] / count**2)
+        name: Moments(
+            first / count,
+            second / count - first[:, :, None] * first[:, None] / count**2
+            if torch.is_tensor(second)
+            else None,
+        )
         for name, (count, first, second) in sums.items()
     }
 
@@ -57,24 +64,30 @@ def round_weights(
     groups, size = moments.mean.shape
     original = torch.tensor(exact, dtype=torch.float64).view(groups, -1, size)
     scale = original.abs().amax(2).clamp(min=1e-12) / limit
-    variances = moments.covariance.diagonal(dim1=1, dim2=2)
-    order = variances.mean(0).argsort(descending=True)  # those that matter most leave the most to make up
-    damping = (DAMPING * variances.mean(1) + 1e-12)[:, None, None] * torch.eye(size)
-    inverse = torch.linalg.inv(moments.covariance[:, order][:, :, order] + damping)
-    factor = torch.linalg.cholesky((inverse + inverse.mT) / 2).mT
-    passed_on = factor / factor.diagonal(dim1=1, dim2=2)[:, :, None]
-
-    steps = (original / scale[:, :, None])[:, :, order]
-    for at in range(size):
-        error = steps[:, :, at] - steps[:, :, at].round().clamp(-limit, limit)
-        steps[:, :, at:] -= error[:, :, None] * passed_on[:, None, at, at:]
-    steps = steps.round()[:, :, order.argsort()]
+    steps = original / scale[:, :, None]
+    steps = steps.round() if moments.covariance is None else _round_in_turn(steps, moments.covariance, limit)
     shift = ((original - steps * scale[:, :, None]) * moments.mean[:, None]).sum(2)
     return (
         steps.reshape(exact.shape).char().numpy(),
         scale.flatten().float().numpy(),
         shift.flatten().float().numpy(),
     )
+
+
+def _round_in_turn(steps: Tensor, covariance: Tensor, limit: int) -> Tensor:
+    size = steps.shape[2]
+    variances = covariance.diagonal(dim1=1, dim2=2)
+    order = variances.mean(0).argsort(descending=True)  # those that matter most leave the most to make up
+    damping = (DAMPING * variances.mean(1) + 1e-12)[:, None, None] * torch.eye(size)
+    inverse = torch.linalg.inv(covariance[:, order][:, :, order] + damping)
+    factor = torch.linalg.cholesky((inverse + inverse.mT) / 2).mT
+    passed_on = factor / factor.diagonal(dim1=1, dim2=2)[:, :, None]
+
+    steps = steps[:, :, order]
+    for at in range(size):
+        error = steps[:, :, at] - steps[:, :, at].round().clamp(-limit, limit)
+        steps[:, :, at:] -= error[:, :, None] * passed_on[:, None, at, at:]
+    return steps.round()[:, :, order.argsort()]
 
 
 def _patches(

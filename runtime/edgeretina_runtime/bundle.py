@@ -103,6 +103,14 @@ class Bundle:
             raise BundleError(f"{folder / MANIFEST} has no SHA-256 for {unlisted[0]}. {_RESTORE}")
         return cls(manifest, files, sha256, folder)
 
+    def require_kind(self, kind: str) -> None:
+        if self.manifest.kind != kind:
+            command = "screen" if self.manifest.kind == "fundus" else self.manifest.kind
+            raise UsageError(
+                f"{self.folder} is a bundle for {self.manifest.kind} photos, which `edgeretina {command}` "
+                f"runs. Give one for {kind} photos."
+            )
+
     def save(self, folder: str | os.PathLike[str]) -> Bundle:
         """Write the bundle whole or not at all. An earlier bundle in `folder` is replaced."""
         folder = check_destination(folder)
@@ -120,6 +128,11 @@ class Bundle:
                 folder.rename(Path(scratch, "old"))
             draft.rename(folder)
         return Bundle.open(folder)
+
+
+def weights_file(graph_file: str) -> str:
+    """Where a graph over 2 GB keeps its weights."""
+    return f"{graph_file}.data"
 
 
 def check_destination(folder: str | os.PathLike[str]) -> Path:

@@ -41,8 +41,10 @@ _FINDING_PATTERNS = {
 _PHOTO_REMARKS = (
     r"lens dust|low image quality|photographically invisible|image offset|no fundus image|anterior segment"
 )
+_NO_LABELS = ("image", "patient", "id", "visit", "group", "hospital", "sex", "gender")
 _DR_GRADE_WORDS = {"mild": 1, "moderate": 2, "severe non": 3, "proliferative diabetic": 4}
 
+REFERABLE = "referable_dr"  # grade 2 or more, or macular oedema
 ARTERY, VEIN, UNSURE = 1, 2, 3
 
 
@@ -52,7 +54,7 @@ def eye_labels(row: Row, classes: Sequence[str]) -> NDArray[np.float32]:
     grade = dr_grade(row)
     if grade is not None:
         known["diabetic_retinopathy"] = grade >= 1
-        known["referable_dr"] = grade >= 2 or bool(row.number("edema_risk"))
+        known[REFERABLE] = grade >= 2 or bool(row.number("edema_risk"))
         known["severe_dr"] = grade >= 3
         if grade >= 1:
             known["normal"] = False
@@ -88,6 +90,20 @@ def dr_grade(row: Row) -> int | None:
         return 0 if known else None
     keywords = row.text("keywords").lower()
     return next((grade for word, grade in _DR_GRADE_WORDS.items() if word in keywords), None)
+
+
+def zero_one_columns(rows: Sequence[Row]) -> list[str]:
+    """The columns that hold both 0 and 1, and else only empty cells."""
+    found: dict[str, set[float | None]] = {}
+    for row in rows:
+        for column in row.cells:
+            try:
+                found.setdefault(column, set()).add(row.number(column))
+            except ManifestError:
+                found[column].add(np.inf)
+    return [
+        column for column, values in found.items() if values - {None} == {0, 1} and column not in _NO_LABELS
+    ]
 
 
 def point(row: Row, name: str) -> NDArray[np.float32]:

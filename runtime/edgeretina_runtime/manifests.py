@@ -6,27 +6,19 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .errors import ManifestError
+from .published import EYE_COLUMNS, each_eye, locate_photos
 from .sheets import HEAD_ROWS, Sheet, read_sheets
 
 # The names that each column goes by. Where a manifest has several, the first one here is used.
+_IMAGE_NAMES = (
+    *("image", "image_path", "photo_path", "img_path", "file_path", "path", "image_file", "image_filename"),
+    *("file", "file_name", "image_name", "photo", "img", "picture", "image_id", "left_fundus"),
+)
 _COLUMN_NAMES = {
-    "image": (
-        *(
-            "image",
-            "image_path",
-            "photo_path",
-            "img_path",
-            "file_path",
-            "path",
-            "image_file",
-            "image_filename",
-        ),
-        *("file", "file_name", "image_name", "photo", "img", "picture", "image_id"),
-    ),
     "patient": ("patient", "patient_id", "subject", "subject_id", "participant", "participant_id"),
     "eye": ("eye", "laterality", "eye_side", "side"),
     "split": ("split", "data_split", "dataset_split", "partition", "subset", "set"),
@@ -62,6 +54,7 @@ class Row:
     headers: Sequence[str] = ()
     written: Sequence[str] = ()
     decimal_mark: str = "."
+    located: Path | None = None  # the photo, where `image` is not its path
 
     @property
     def original(self) -> dict[str, str]:
@@ -70,7 +63,7 @@ class Row:
 
     @property
     def photo(self) -> Path:
-        return self._path(self.cells["image"])
+        return self.located or self._path(self.cells["image"])
 
     @property
     def split(self) -> str:
@@ -92,6 +85,11 @@ class Row:
     @property
     def eye(self) -> str | None:
         return self.text("eye") or None
+
+    @property
+    def is_one_of_a_pair(self) -> bool:
+        """From a table with a row for both eyes, as ODIR's is."""
+        return all(column in self.cells for column in EYE_COLUMNS)
 
     def text(self, column: str) -> str:
         """Empty when the column is absent, or the cell says NA in one of the usual ways."""
@@ -126,18 +124,29 @@ class Row:
 def read_manifest(path: str | os.PathLike[str]) -> list[Row]:
     """The rows of a CSV, TSV or xlsx file. Raises only `ManifestError`."""
     path = Path(path)
-    sheet, start = _find_table(path)
+    sheets = read_sheets(path)
+    is_named = any(_find_header(sheet.head, _IMAGE_NAMES) is not None for sheet in sheets)
+    # RFMiD names its photos by their ID alone.
+    image_names = _IMAGE_NAMES if is_named else ("id",)
+    rows = _read_rows(path, *_find_table(path, sheets, image_names), image_names)
+    located = locate_photos(path, {row.cells["image"] for row in rows})
+    if not is_named and not located and not any(row.photo.is_file() for row in rows):
+        raise _no_image_column(path)
+    return [replace(row, located=located.get(row.cells["image"])) for row in rows] if located else rows
+
+
+def _read_rows(path: Path, sheet: Sheet, start: int, image_names: Sequence[str]) -> list[Row]:
     header = Row(path, start + 1, {})
     lines = list(sheet.rows())
     width = _width(lines[start])
     # Past the last header, a column counts only if something is written in it.
     used = max([width, *(_width(texts) for texts in lines[start:] if any(texts[width:]))])
     headers = [text.strip() or f"column_{place}" for place, text in enumerate(lines[start][:used], start=1)]
-    names = [_column_name(text) for text in headers]
+    names = [column_name(text) for text in headers]
     if len(set(names)) < len(names):
         twice = next(name for place, name in enumerate(names) if name in names[:place])
         raise header.error(f"two columns are named {twice!r}. Rename or remove one.")
-    places = _find_columns(lines[start])
+    places = _find_columns(lines[start], image_names)
     decimal_mark = _decimal_mark(lines[start + 1 :], sheet.decimal_mark)
 
     rows = []
@@ -153,22 +162,22 @@ def read_manifest(path: str | os.PathLike[str]) -> list[Row]:
         blanks = [""] * (len(names) - len(texts))
         cells = dict(zip(names, texts + blanks, strict=False))
         cells |= {column: texts[place] for column, place in places.items()}
-        rows.append(_tidy(Row(path, line, cells, headers, (written + blanks)[: len(names)], decimal_mark)))
+        row = Row(path, line, cells, headers, (written + blanks)[: len(names)], decimal_mark)
+        rows += map(
+            _tidy, [replace(row, cells=eye) for eye in each_eye(cells)] if row.is_one_of_a_pair else [row]
+        )
     if not rows:
         raise header.error("no row follows the header. Add one for each photo.")
     return rows
 
 
-def _find_table(path: Path) -> tuple[Sheet, int]:
+def _find_table(path: Path, sheets: Sequence[Sheet], image_names: Sequence[str]) -> tuple[Sheet, int]:
     """The sheet that lists photos, and its header's index."""
     tables = [
-        (sheet, start) for sheet in read_sheets(path) if (start := _find_header(sheet.head)) is not None
+        (sheet, start) for sheet in sheets if (start := _find_header(sheet.head, image_names)) is not None
     ]
     if not tables:
-        raise ManifestError(
-            f"{path} has no column named image in its first {HEAD_ROWS} rows. "
-            "Add a header row, with `image` above the photos' paths."
-        )
+        raise _no_image_column(path)
     if len({sheet.name for sheet, _ in tables}) > 1:
         raise ManifestError(
             f"{path} lists photos on several sheets: {', '.join(sheet.name for sheet, _ in tables)}. "
@@ -177,32 +186,40 @@ def _find_table(path: Path) -> tuple[Sheet, int]:
     return max(tables, key=lambda table: len(table[0].head[table[1]]))
 
 
-def _find_header(head: Sequence[Sequence[str]]) -> int | None:
-    found = [index for index, texts in enumerate(head) if "image" in _find_columns(texts)]
+def _no_image_column(path: Path) -> ManifestError:
+    return ManifestError(
+        f"{path} has no column named image in its first {HEAD_ROWS} rows. "
+        "Add a header row, with `image` above the photos' paths."
+    )
+
+
+def _find_header(head: Sequence[Sequence[str]], image_names: Sequence[str]) -> int | None:
+    columns = [_find_columns(texts, image_names) for texts in head]
+    found = [index for index, places in enumerate(columns) if "image" in places]
     # A title, such as "Photo" or "File, cohort 2", is narrower than the header under it.
-    return max(found, key=lambda index: (len(_find_columns(head[index])), _width(head[index])), default=None)
+    return max(found, key=lambda index: (len(columns[index]), _width(head[index])), default=None)
 
 
 def _width(texts: Sequence[str]) -> int:
     return max((place for place, text in enumerate(texts, start=1) if text.strip()), default=0)
 
 
-def _find_columns(headers: Sequence[str]) -> dict[str, int]:
+def _find_columns(headers: Sequence[str], image_names: Sequence[str]) -> dict[str, int]:
     places = {_letters(text): place for place, text in reversed(list(enumerate(headers)))}
     return {
         column: places[_letters(name)]
-        for column, names in _COLUMN_NAMES.items()
+        for column, names in {"image": image_names, **_COLUMN_NAMES}.items()
         for name in reversed(names)
         if _letters(name) in places
     }
 
 
-def _column_name(header: str) -> str:
+def column_name(header: str) -> str:
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", header).strip().lower())
 
 
 def _letters(text: str) -> str:
-    return re.sub(r"[\W_]+", "", _column_name(text))
+    return re.sub(r"[\W_]+", "", column_name(text))
 
 
 def _decimal_mark(lines: Iterable[Sequence[str]], usual: str) -> str:

@@ -16,6 +16,8 @@ from .placement import Frame
 if TYPE_CHECKING:
     from .result import Disc, Result
 
+STYLES = ("photo", "multiloss")
+MULTILOSS_COLOURS = np.array([(255, 255, 0), (255, 0, 0), (0, 0, 255)], np.uint8)
 SUBPIXEL_BITS = 4
 # Shares of the field's side, so that the marks look alike at any size.
 LINE_WIDTH, FOVEA_ARM = 1 / 500, 1 / 40
@@ -27,12 +29,18 @@ _RING, _DASHED_RING = np.vstack([_CIRCLE, _CIRCLE[:1]])[None], _CIRCLE.reshape(-
 _CROSS = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])[:, None] * np.array([[0.35], [1]])
 
 
-def draw_overlay(result: Result, max_side_px: int | None = None) -> NDArray[np.uint8]:
+def draw_overlay(result: Result, max_side_px: int | None = None, style: str = "photo") -> NDArray[np.uint8]:
     """The whole photo, at its full size or shrunk to fit `max_side_px`."""
     if max_side_px is not None and not max_side_px >= 1:
         raise UsageError(f"max_side_px is {max_side_px}. Give 1 or more, or None for the full size.")
+    if style not in STYLES:
+        raise UsageError(f"style is {style!r}. Give one of: {', '.join(STYLES)}.")
     zoom = min(1, (max_side_px or np.inf) / max(result.width, result.height))
     size = (max(1, round(result.width * zoom)), max(1, round(result.height * zoom)))
+    if style == "multiloss":
+        return MULTILOSS_COLOURS[
+            result.vessels.map.labels(size) if result.vessels else np.zeros(size[::-1], int)
+        ]
     return draw_in_frame(result, Frame((0, 0, result.width, result.height), size))
 
 

@@ -119,11 +119,14 @@ class Result:
             "bundle_sha256": self.bundle_sha256,
         }
 
-    def overlay(self, max_side_px: int | None = None) -> NDArray[np.uint8]:
-        """The photo as RGB, with arteries red, veins blue, and the disc, cup, zones and fovea marked."""
+    def overlay(self, max_side_px: int | None = None, style: str = "photo") -> NDArray[np.uint8]:
+        """The photo as RGB, with arteries red, veins blue, and the disc, cup, zones and fovea marked.
+
+        The style "multiloss" is that paper's: the vessels alone, on yellow.
+        """
         from .overlay import draw_overlay
 
-        return draw_overlay(self, max_side_px)
+        return draw_overlay(self, max_side_px, style)
 
 
 @dataclass(frozen=True, eq=False)

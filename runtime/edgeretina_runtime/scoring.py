@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .labels import ARTERY, UNSURE, VEIN
+
+BOOTSTRAP_DRAWS = 400
 
 
 def auc(labels: ArrayLike, scores: ArrayLike) -> float:
@@ -64,6 +67,17 @@ def share(hits: ArrayLike) -> dict[str, Any]:
     if not total:
         return {}
     return {"share": count / total, "count": count, "total": total, "interval": wilson_interval(count, total)}
+
+
+def bootstrap(figures: Callable[[NDArray[np.intp]], dict[str, float]], count: int) -> dict[str, Any]:
+    """Each figure with its 95% interval, from drawing the `count` patients or photos again, seeded."""
+    draws = np.random.default_rng(0).integers(count, size=(BOOTSTRAP_DRAWS, count))
+    again = [figures(draw) for draw in draws]
+    found = {}
+    for name, value in figures(np.arange(count)).items():
+        if values := [each[name] for each in again if not math.isnan(each[name])]:
+            found[name] = {"value": value, "interval": np.quantile(values, [0.025, 0.975]).tolist()}
+    return found
 
 
 def wilson_interval(count: int, total: int) -> tuple[float, float]:

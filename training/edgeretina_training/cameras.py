@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
+from PIL import Image
 
 from .squares import Pixels
 
@@ -39,8 +40,7 @@ def another_camera(random: Generator, pixels: Pixels, strength: float = 1.0) -> 
     if optics < 0.25:
         pixels = blur(pixels, random.uniform(0.3, 0.3 + 0.6 * strength))
     elif optics < 0.55:
-        amount = random.uniform(0.3, 1.5)
-        pixels = np.asarray(cv2.addWeighted(pixels, 1 + amount, blur(pixels, 0.9), -amount, 0), np.uint8)
+        pixels = sharpen(pixels, random.uniform(0.3, 1.5))
     if random.random() < 0.25:
         pixels = add_noise(random, pixels, random.uniform(0.5, 2.5) * strength)
     if random.random() < 0.2:
@@ -51,6 +51,22 @@ def another_camera(random: Generator, pixels: Pixels, strength: float = 1.0) -> 
             np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))[..., ::-1], np.uint8
         )
     return pixels
+
+
+def another_file(random: Generator, pixels: Pixels) -> Pixels:
+    """The same photo as another program would save it: smaller, sharpened, or with fewer colours."""
+    change = random.random()
+    if change < 0.35:
+        return blur(pixels, random.uniform(0.35, 0.7))
+    if change < 0.75:
+        return sharpen(pixels, random.uniform(0.4, 1.6))
+    palette = Image.fromarray(pixels[::6, ::6]).quantize(int(random.integers(160, 257)))
+    dither = Image.Dither.FLOYDSTEINBERG if random.random() < 0.3 else Image.Dither.NONE
+    return np.array(Image.fromarray(pixels).quantize(palette=palette, dither=dither).convert("RGB"))
+
+
+def sharpen(pixels: Pixels, amount: float) -> Pixels:
+    return np.asarray(cv2.addWeighted(pixels, 1 + amount, blur(pixels, 0.9), -amount, 0), np.uint8)
 
 
 def recolour(random: Generator, pixels: Pixels, strength: float) -> Pixels:

@@ -1,8 +1,9 @@
-"""int8's rounding, simulated with gradients passed straight through, for quantization-aware tuning."""
+"""int8's rounding, simulated: as noise during training, and exactly for quantization-aware tuning."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -11,6 +12,36 @@ from torch import Tensor, nn
 
 ACTIVATION_STEPS, WEIGHT_STEPS = 127, 64  # on each side of zero, as export has them at their coarsest
 AGREEMENT_WEIGHT = 10.0
+_NOISE_SLACK = 65_536
+
+
+@contextlib.contextmanager
+def rounding_noise(network: nn.Module, strength: float) -> Iterator[None]:
+    """Add `strength` times int8's rounding error to each convolution's input, for it to learn to bear."""
+
+    def add_noise(layer: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
+        values = inputs[0]
+        peaks = values.detach()[:2].abs().permute(0, 2, 3, 1).flatten(0, 2).amax(0)
+        # Export evens out the channels in part, so a step lies between a channel's own and the tensor's.
+        steps = (peaks * peaks.max()).sqrt() * (strength / ACTIVATION_STEPS)
+        batch, channels, height, width = values.shape
+        start = int(torch.randint(_NOISE_SLACK, ()))
+        length = 1 << (values.numel() + _NOISE_SLACK).bit_length()
+        noise = _noise(length, values.dtype, values.device)[start : start + values.numel()]
+        noise = noise.view(batch, height, width, channels).permute(0, 3, 1, 2)
+        return torch.addcmul(values, noise, steps.view(1, -1, 1, 1))
+
+    with contextlib.ExitStack() as hooks:
+        for layer in network.modules():
+            if strength and isinstance(layer, nn.Conv2d):
+                hooks.enter_context(layer.register_forward_pre_hook(add_noise))
+        yield
+
+
+@functools.cache
+def _noise(length: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    """Drawn once and read from a random place, since drawing it anew would cost more than the network."""
+    return (torch.rand(length, generator=torch.Generator().manual_seed(0)) - 0.5).to(device, dtype)
 
 
 @contextlib.contextmanager

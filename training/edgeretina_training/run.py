@@ -5,23 +5,29 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from edgeretina_runtime.drafts import replacing
 from edgeretina_runtime.errors import RunError
+from edgeretina_runtime.manifests import Row
+from edgeretina_runtime.splits import split_rows
 
+from .folds import Fold
 from .recipe import Recipe
 from .tasks import Task, task_for
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
 WEIGHTS = "weights.safetensors"
-_SHAPING = ("backbone", "classes", "helper_classes", "decoder_widths")
+_SHAPING = ("backbone", "decoder_widths", "class_token", "depth", "heads", "branches", "fusion_widths")
 
 
 @dataclass
@@ -34,6 +40,7 @@ class Run:
     device: str = "cpu"
     history: list[dict[str, float]] = field(default_factory=list)
     origin: str = ""  # for a pruned or tuned run, how it came from another
+    fold: Fold | None = None
 
     @classmethod
     def open(cls, folder: str | Path) -> Run:
@@ -47,6 +54,7 @@ class Run:
                 )
             record["recipe"] = Recipe(**record["recipe"])
             record["data"] = [(folder / path).resolve() for path in record["data"]]
+            record["fold"] = record.get("fold") and Fold(**record["fold"])
             return cls(folder, **record)
         except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
             raise RunError(
@@ -69,16 +77,37 @@ class Run:
         return network.eval()
 
     def start_for(self, recipe: Recipe) -> nn.Module:
-        """The network of `recipe`, with this run's weights."""
-        ours, theirs = (
-            {"task": each.task} | {key: each.settings.get(key) for key in _SHAPING}
-            for each in (self.recipe, recipe)
-        )
-        if differing := [key for key in ours if ours[key] != theirs[key]]:
+        """The network of `recipe`, with as much of this run's weights as it shares."""
+        ours, theirs = self.task, task_for(recipe)
+        shaping = {"task": (self.recipe.task, recipe.task)} | {
+            key: (getattr(ours, key, None), getattr(theirs, key, None)) for key in _SHAPING
+        }
+        if differing := [key for key, (one, other) in shaping.items() if one != other]:
             raise RunError(
                 f"{self.folder} and the recipe differ in {differing[0]}, so its weights do not fit."
             )
-        return replace(self, recipe=recipe).network()
+        weights = self.network().state_dict()
+        torch.manual_seed(recipe.seed)
+        if hasattr(theirs, "inheriting"):
+            network, weights = theirs.inheriting(ours, weights, recipe.pretrained)
+        else:
+            network = theirs.network(pretrained=False)
+        load_weights(network, weights)
+        return network
+
+    def rows(self) -> tuple[list[Row], list[Row]]:
+        """Those that train, and those that validate."""
+        if self.fold:
+            return self.fold.split(unheld_rows(self.data))
+        splits = split_rows(self.data)
+        return splits["train"], splits["val"]
+
+    def require(self, recipe: Recipe, data: Sequence[str | Path], fold: Fold | None) -> None:
+        wanted = (recipe, sorted(Path(path).resolve() for path in data), fold)
+        if (self.recipe, sorted(self.data), self.fold) != wanted:
+            raise RunError(
+                f"{self.folder} holds a run with another recipe or other data. Give a new --out folder."
+            )
 
     def weights_sha256(self) -> str:
         return hashlib.sha256((self.folder / WEIGHTS).read_bytes()).hexdigest()
@@ -90,16 +119,20 @@ class Run:
         del record["folder"]
         # Relative, so that a run and its data can move together and no home folder's name is shared.
         record["data"] = [Path(os.path.relpath(path, self.folder.resolve())).as_posix() for path in self.data]
-        draft = self.folder / f"{RECORD}.part"
-        draft.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
-        draft.replace(self.folder / RECORD)
+        with replacing(self.folder / RECORD) as draft:
+            draft.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
+
+
+def unheld_rows(data: Sequence[Path]) -> list[Row]:
+    """All but the `test` rows."""
+    splits = split_rows(data)
+    return splits["train"] + splits["val"]
 
 
 def save_tensors(tensors: dict[str, Tensor], path: Path) -> None:
     """Whole or not at all, so that a kill never costs the previous save."""
-    draft = path.with_suffix(".part")
-    save_file({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, draft)
-    draft.replace(path)
+    with replacing(path) as draft:
+        save_file({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, draft)
 
 
 def load_weights(network: nn.Module, weights: dict[str, Tensor]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,12 +16,13 @@ from tqdm import tqdm
 
 from edgeretina_runtime.errors import PhotoError
 from edgeretina_runtime.manifests import Row
-from edgeretina_runtime.photo import read_photo
+from edgeretina_runtime.photo import read_file, read_photo
 
-from .pipeline.field import WORKING_SIZE_PX, prepare
+from .pipeline import field
 from .pipeline.resample import shrink
 
 Pixels = NDArray[np.uint8]
+Prepare = Callable[[Tensor], tuple[Tensor, Tensor]]  # a photo to its square and its box
 
 
 @dataclass(frozen=True)
@@ -58,17 +59,19 @@ class SquareCache:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def load(self, rows: Sequence[Row], size: int) -> list[Square]:
-        return [self._load(row, size) for row in tqdm(rows, "prepare", unit="photo", mininterval=2, delay=2)]
+    def load(self, rows: Sequence[Row], size: int, prepare: Prepare = field.prepare) -> list[Square]:
+        shown = tqdm(rows, "prepare", unit="photo", mininterval=2, delay=2)
+        return [self._load(row, size, prepare) for row in shown]
 
-    def _load(self, row: Row, size: int) -> Square:
+    def _load(self, row: Row, size: int, prepare: Prepare) -> Square:
+        folder = self.folder if prepare is field.prepare else self.folder / prepare.__module__.split(".")[-1]
         try:
-            file = self.folder / f"{hashlib.sha256(row.photo.read_bytes()).hexdigest()[:32]}-{size}.npy"
+            file = folder / f"{hashlib.sha256(read_file(row.photo)).hexdigest()[:32]}-{size}.npy"
             geometry_file = file.with_suffix(".box.npy")
             if not geometry_file.exists():
-                photo = read_photo(row.photo, WORKING_SIZE_PX)
+                photo = read_photo(row.photo, field.WORKING_SIZE_PX)
                 square, box = prepare(torch.tensor(photo.pixels))
-                self.folder.mkdir(parents=True, exist_ok=True)
+                folder.mkdir(parents=True, exist_ok=True)
                 np.save(file, to_pixels(shrink(square, size)))
                 draft = file.with_suffix(".part.npy")
                 np.save(

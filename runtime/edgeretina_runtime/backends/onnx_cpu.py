@@ -6,7 +6,7 @@ import functools
 
 import onnxruntime
 
-from ..bundle import Bundle, Graph
+from ..bundle import Bundle, Graph, weights_file
 from ..errors import BackendError, BundleError
 from . import Runner, Tensors
 
@@ -27,9 +27,8 @@ class OnnxRuntimeBackend:
         self.threads = threads
 
     def load(self, graph: Graph) -> Runner:
-        return load_model(
-            self.bundle.files[graph.file], graph.file, 1 if graph.stage == "interpret" else self.threads
-        )
+        files, threads = self.bundle.files, 1 if graph.stage == "interpret" else self.threads
+        return load_model(files[graph.file], graph.file, threads, files.get(weights_file(graph.file)))
 
     def close(self) -> None:
         """Sessions are freed with their runners."""
@@ -41,7 +40,7 @@ def as_loaded(model: bytes) -> bytes:
     return model
 
 
-def load_model(model: bytes, name: str, threads: int | None = None) -> Runner:
+def load_model(model: bytes, name: str, threads: int | None = None, weights: bytes | None = None) -> Runner:
     _share_memory()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or 0
@@ -51,6 +50,10 @@ def load_model(model: bytes, name: str, threads: int | None = None) -> Runner:
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # A pattern is kept for every input shape, so memory would grow with each new photo size.
     options.enable_mem_pattern = False
+    if weights:
+        options.add_external_initializers_from_files_in_memory(
+            [weights_file(name)], [weights], [len(weights)]
+        )
     model = as_loaded(model)
     # ONNX Runtime's errors share no base but Exception.
     try:

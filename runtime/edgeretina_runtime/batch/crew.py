@@ -79,9 +79,8 @@ class Crew:
 
 class _Worker:
     def __init__(self, *arguments: Any) -> None:
-        context = multiprocessing.get_context(
-            "spawn"
-        )  # CUDA and ONNX Runtime's threads do not survive a fork
+        # CUDA and ONNX Runtime's threads do not survive a fork.
+        context = multiprocessing.get_context("spawn")
         self.pipe, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(theirs, *arguments), daemon=True)
         self._process.start()

@@ -28,6 +28,7 @@ class Plan:
     bundle: Path | None = None
     backend: str = "auto"
     jobs: int | None = None  # by default, one for each core
+    kind: str = "fundus"  # of photo, which the bundle must be for
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ def open_batch(plan: Plan, self_test: bool = False) -> Iterator[Batch]:
     if plan.jobs is not None and plan.jobs < 1:
         raise UsageError(f"jobs is {plan.jobs}. Give 1 or more.")
     judge = Screener(plan.bundle, "onnxruntime", 1, options.refer)
+    judge.bundle.require_kind(plan.kind)
     judge.pipeline.plan(options.tasks or ())
     judge.stated_inputs(options.eye, options.orientation, options.microns_per_px)
     blueprint = replace(judge.blueprint(), backend=plan.backend)

@@ -25,7 +25,7 @@ def evaluate(
         card = Scorecard(screener.pipeline)
         for row in tqdm(rows, name, unit="photo", mininterval=2, delay=2, leave=False):
             try:
-                card.add(row, *screener.trace(row.photo, tasks_for(row)))
+                card.add(row, *screener.trace(row.photo, tasks_for(row, screener.bundle.manifest)))
             except PhotoError as error:
                 card.add_failure(row, error)
         figures[name] = card.figures()

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..labels import dr_grade
-from ..scoring import auc, odir_score, share
+from ..labels import REFERABLE, dr_grade
+from ..scoring import auc, bootstrap, odir_score, share
 from .subjects import Case, Subjects
 
 _OUTCOMES = ("refer", "no_finding", "retake", "not_fundus", "error")
+_AGES = ((50, "age under 50"), (65, "age 50 to 64"), (np.inf, "age 65 and over"))
 
 
 def disease_figures(subjects: Subjects) -> dict[str, Any]:
@@ -43,19 +46,47 @@ def disease_figures(subjects: Subjects) -> dict[str, Any]:
         "diseased_cleared": share(subjects.cleared[subjects.diseased]),
         "healthy_cleared": share(subjects.cleared[subjects.healthy]),
     }
-    if (whole := known.all(1)).any():
-        figures["odir"] = odir_score(subjects.labels[whole], subjects.probabilities[whole])
+    scored = np.not_equal(subjects.classes, REFERABLE)
+    if (whole := known[:, scored].all(1)).any():
+        truth, found = (table[whole][:, scored] for table in (subjects.labels, subjects.probabilities))
+        figures["odir"] = _overall(truth, found)
+        figures["odir"]["intervals"] = bootstrap(lambda at: _overall(truth[at], found[at]), len(truth))
     return figures
+
+
+def _overall(labels: NDArray[Any], probabilities: NDArray[Any]) -> dict[str, Any]:
+    aucs = [auc(*columns) for columns in zip(labels.T, probabilities.T, strict=True)]
+    return odir_score(labels, probabilities) | {"mean_class_auc": float(np.mean(aucs))}
+
+
+def figures_by_group(subjects: Subjects) -> dict[str, Any]:
+    """By the manifest's `sex`, and by its `age`."""
+    groups: dict[str, list[int]] = {}
+    for index, row in enumerate(subjects.rows):
+        age = row.number("age") if re.fullmatch(r"[\d.,]+", row.text("age")) else None
+        band = age is not None and next(name for limit, name in _AGES if age < limit)
+        for group in filter(None, [row.text("sex").lower(), band]):
+            groups.setdefault(group, []).append(index)
+    found = {group: disease_figures(subjects.only(groups[group])) for group in sorted(groups)}
+    return {
+        group: {"count": len(groups[group])}
+        | {name: each[name] for name in ("diseased_cleared", "healthy_cleared")}
+        | {"odir_score": each.get("odir", {}).get("intervals", {}).get("score", {})}
+        for group, each in found.items()
+        if each
+    }
 
 
 def retinopathy_figures(cases: Sequence[Case], photos: Subjects) -> dict[str, Any]:
     grades = np.array([dr_grade(case.row) for case in cases], np.float32)
     graded = ~np.isnan(grades)
-    if not graded.any() or "diabetic_retinopathy" not in photos.classes:
+    name = next((name for name in (REFERABLE, "diabetic_retinopathy") if name in photos.classes), None)
+    if not graded.any() or name is None:
         return {}
-    probabilities = photos.probabilities[:, photos.classes.index("diabetic_retinopathy")]
+    truth, found = grades[graded] >= 2, photos.probabilities[graded, photos.classes.index(name)]
     return {
-        "referable_auc": auc(grades[graded] >= 2, probabilities[graded]),
+        "referable_auc": auc(truth, found),
+        "intervals": bootstrap(lambda at: {"referable_auc": auc(truth[at], found[at])}, len(truth)),
         "referable_cleared": share(photos.cleared[grades >= 2]),
         "cleared_by_grade": {str(grade): share(photos.cleared[grades == grade]) for grade in range(5)},
     }

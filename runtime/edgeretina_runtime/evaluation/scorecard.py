@@ -10,19 +10,21 @@ from typing import Any
 import numpy as np
 
 from ..backends import Tensors
+from ..bundle import Manifest
 from ..errors import PhotoError
 from ..labels import expert_cup_to_disc_ratio, point, read_av_mask, read_region_mask
 from ..manifests import Row
 from ..pipeline import Pipeline
 from ..placement import PlacedMap
 from ..result import Result
-from ..scoring import av_confusion, av_scores, dice, share
-from .diseases import disease_figures, quality_figures, retinopathy_figures
+from ..scoring import av_confusion, av_scores, bootstrap, dice, share
+from .diseases import disease_figures, figures_by_group, quality_figures, retinopathy_figures
 from .subjects import Case, patients_of, photos_of
 
 
-def tasks_for(row: Row) -> list[str]:
-    return ["diseases", "landmarks", *(["vessels"] if row.text("av") else [])]
+def tasks_for(row: Row, manifest: Manifest) -> list[str]:
+    wanted = ["diseases", "landmarks", *(["vessels"] if row.text("av") else [])]
+    return [task for task in wanted if task in manifest.tasks]
 
 
 class Scorecard:
@@ -32,7 +34,7 @@ class Scorecard:
         self.pipeline = pipeline
         self.cases: list[Case] = []
         self.errors: list[str] = []
-        self._confusions: dict[str, Any] = defaultdict(int)
+        self._confusions: dict[str, list[Any]] = defaultdict(list)
         self._means: dict[str, list[float]] = defaultdict(list)
         self._shares: dict[str, list[bool]] = defaultdict(list)
 
@@ -49,16 +51,18 @@ class Scorecard:
 
     def figures(self) -> dict[str, Any]:
         photos = photos_of(self.cases, self.pipeline.manifest.labels["diseases"])
+        patients = patients_of(self.cases, self.pipeline)
         landmarks: dict[str, Any] = {name: float(np.mean(values)) for name, values in self._means.items()}
         figures = {
             "photos": len(self.cases),
             "errors": self.errors,
-            **{name: av_scores(confusion) for name, confusion in self._confusions.items()},
+            **{name: _vessel_figures(np.array(each)) for name, each in self._confusions.items()},
             "landmarks": landmarks | {name: share(hits) for name, hits in self._shares.items()},
             "quality": quality_figures(self.cases),
             "by_photo": disease_figures(photos),
             "retinopathy": retinopathy_figures(self.cases, photos),
-            "by_patient": disease_figures(patients_of(self.cases, self.pipeline)),
+            "by_patient": disease_figures(patients),
+            "by_group": figures_by_group(patients if patients.rows else photos),
         }
         return _without_gaps(figures)
 
@@ -71,8 +75,8 @@ class Scorecard:
             voted = result.vessels.map
             is_vein = (127.9 + 127 * np.tanh(tensors["vessel_logits"][0, 1] / 2)).astype(np.uint8)
             unvoted = replace(voted, planes=np.stack([voted.planes[0], is_vein]))
-        self._confusions["vessels"] += av_confusion(label, _labels(voted, label.shape))
-        self._confusions["vessels_before_vote"] += av_confusion(label, _labels(unvoted, label.shape))
+        self._confusions["vessels"].append(av_confusion(label, _labels(voted, label.shape)))
+        self._confusions["vessels_before_vote"].append(av_confusion(label, _labels(unvoted, label.shape)))
 
     def _score_landmarks(self, row: Row, result: Result | None) -> None:
         disc = result.disc if result else None
@@ -87,8 +91,13 @@ class Scorecard:
             if not np.isnan(label_place := point(row, name)).any():
                 hit = disc and place and math.dist(place, label_place) <= disc.diameter_px / 2
                 self._shares[f"{name}_within_a_disc_radius"].append(bool(hit))
-        if row.eye:
+        if row.eye and "landmarks" in self.pipeline.manifest.tasks:
             self._shares["eye_seen_rightly"].append(bool(result and result.eye_seen == row.eye))
+
+
+def _vessel_figures(confusions: Any) -> dict[str, Any]:
+    intervals = bootstrap(lambda at: av_scores(confusions[at].sum(0)), len(confusions))
+    return {**av_scores(confusions.sum(0)), "intervals": intervals}
 
 
 def _labels(placed: PlacedMap | None, shape: tuple[int, ...]) -> Any:

@@ -31,10 +31,15 @@ class Subjects:
     probabilities: NDArray[np.float32]  # 0 where there is no result, so that a failure counts as a miss
     flags: NDArray[np.bool_]
     outcomes: NDArray[np.str_]
+    rows: Sequence[Row] = ()  # a patient's is that of their first photo
 
     @classmethod
     def of(
-        cls, classes: Sequence[str], labels: Sequence[NDArray], results: Sequence[dict[str, Any]]
+        cls,
+        classes: Sequence[str],
+        labels: Sequence[NDArray],
+        results: Sequence[dict[str, Any]],
+        rows: Sequence[Row],
     ) -> Subjects:
         def table(key: str) -> NDArray[np.float32]:
             found = [result.get("diseases") or {} for result in results]
@@ -43,7 +48,13 @@ class Subjects:
 
         outcomes = np.array([result.get("outcome") or "error" for result in results], str)
         known = np.array(labels, np.float32).reshape(-1, len(classes))
-        return cls(classes, known, table("probability"), table("flagged") > 0, outcomes)
+        return cls(classes, known, table("probability"), table("flagged") > 0, outcomes, rows)
+
+    def only(self, chosen: Sequence[int]) -> Subjects:
+        at = list(chosen)
+        return Subjects(
+            self.classes, self.labels[at], self.probabilities[at], self.flags[at], self.outcomes[at]
+        )
 
     @property
     def cleared(self) -> NDArray[np.bool_]:
@@ -63,7 +74,10 @@ class Subjects:
 
 def photos_of(cases: Sequence[Case], classes: Sequence[str]) -> Subjects:
     return Subjects.of(
-        classes, [eye_labels(case.row, classes) for case in cases], [case.result for case in cases]
+        classes,
+        [eye_labels(case.row, classes) for case in cases],
+        [case.result for case in cases],
+        [case.row for case in cases],
     )
 
 
@@ -74,7 +88,7 @@ def patients_of(cases: Sequence[Case], pipeline: Pipeline) -> Subjects:
     for case in cases:
         if case.row.patient:
             by_patient[case.row.manifest, case.row.patient].append(case)
-    labels, results = [], []
+    labels, results, rows = [], [], []
     for photos in by_patient.values():
         sides = [case.row.eye for case in photos]
         if {"left", "right"} <= set(sides):
@@ -82,4 +96,5 @@ def patients_of(cases: Sequence[Case], pipeline: Pipeline) -> Subjects:
             diseases = {name: disease.to_dict() for name, disease in judged.diseases.items()}
             results.append({"outcome": judged.outcome, "diseases": diseases})
             labels.append(patient_labels([case.row for case in photos], classes))
-    return Subjects.of(classes, labels, results)
+            rows.append(photos[0].row)
+    return Subjects.of(classes, labels, results, rows)

@@ -9,6 +9,9 @@ from typing import Any
 def lines(figures: Mapping[str, Any], indent: str = "") -> Iterator[str]:
     for name, value in figures.items():
         title = indent + name
+        if name == "intervals":
+            continue
+        value = figures.get("intervals", {}).get(name, value)
         if name == "outcome_by_label":
             yield f"{title:36}" + "".join(f"{outcome:>12}" for outcome in next(iter(value.values())))
             for label, counts in value.items():
@@ -25,5 +28,7 @@ def lines(figures: Mapping[str, Any], indent: str = "") -> Iterator[str]:
 def _cell(value: Any) -> str:
     if isinstance(value, dict):
         low, high = value["interval"]
+        if "value" in value:
+            return f"{value['value']:.4f} (95% interval {low:.4f} to {high:.4f})"
         return "{share:.1%} ({count} of {total}; 95% interval {:.1%} to {:.1%})".format(low, high, **value)
     return f"{value:.4f}" if isinstance(value, float) else str(value)

@@ -17,6 +17,7 @@ from ..backends import Tensors
 from ..measurements.catalogue import MIN_ZONE_COVERAGE
 
 CAUSES = ("blurred", "too_dark", "glare", "stray_light")
+CONJUNCTIVA_REASONS = ("too_small", "blurred", "low_contrast", "not_red", "eyelid_covered")
 MIN_LANDMARK_BELIEF = 0.3
 PEAK_RADIUS_CELLS = 2.5
 MIN_FIELD_PX = 223
@@ -27,6 +28,8 @@ MIN_VESSELS = 2.5
 
 def read_gauges(tensors: Tensors) -> dict[str, Any]:
     """The numbers that the graphs hold against a cut-off, and that a result does not show."""
+    if "landmark_maps" not in tensors:
+        return {"conjunctiva": tensors["gauges"].tolist(), "landmark_belief": [0, 0]}
     heat = tensors["landmark_maps"][0].astype(np.float64)
     belief = np.exp(heat - heat.max((1, 2), keepdims=True))
     belief /= belief.sum((1, 2), keepdims=True)
@@ -65,6 +68,25 @@ def decisions(result: Mapping[str, Any]) -> set[str]:
     }
 
 
+def over(value: float, cut_off: float, step: float) -> float:
+    return (value - cut_off) / max(step, 1e-9)
+
+
+def _conjunctiva_margins(
+    gauges: list[float], settings: Mapping[str, Any], referred: float, budget: Mapping[str, float]
+) -> dict[str, float]:
+    columns = zip(CONJUNCTIVA_REASONS, gauges, settings["quality_limits"], strict=True)
+    faults = {
+        f"reason {name}": over(limit, gauge, budget["quality"] * limit) for name, gauge, limit in columns
+    }
+    judged = -max(faults.values())
+    return faults | {
+        "outcome refer": min(judged, referred),
+        "outcome retake": -judged,
+        "outcome no_finding": min(judged, -referred),
+    }
+
+
 def margins(
     result: Mapping[str, Any],
     gauges: Mapping[str, Any],
@@ -72,8 +94,18 @@ def margins(
     classes: list[str],
     budget: Mapping[str, float],
 ) -> dict[str, float]:
-    def over(value: float, cut_off: float, step: float) -> float:
-        return (value - cut_off) / max(step, 1e-9)
+    flags = dict.fromkeys(classes, 0.0)
+    for name, disease in result["diseases"].items():
+        flags[name] = over(
+            disease["probability"], settings["thresholds"][classes.index(name)], budget["probability"]
+        )
+    found = {f"flag {name}": margin for name, margin in flags.items()}
+    referring = {
+        name: flags[name] for name in result["diseases"] if settings["refers"][classes.index(name)] > 0
+    }
+    referred = max(referring.values(), default=-np.inf if result["diseases"] else 0.0)
+    if "conjunctiva" in gauges:
+        return found | _conjunctiva_margins(gauges["conjunctiva"], settings, referred, budget)
 
     step = budget["quality"]
     not_fundus, _, *causes, disc_out, macula_out = gauges["verdicts"]
@@ -102,15 +134,14 @@ def margins(
         rival = max(causes[:index] + causes[index + 1 :])
         faults[name] = min(poor, max(over(causes[index], 0.5, step), over(causes[index], rival, 2 * step)))
 
-    flags = dict.fromkeys(classes, 0.0)
-    referred = confident = -np.inf if result["diseases"] else 0.0
-    for name, disease in result["diseases"].items():
-        index, probability = classes.index(name), disease["probability"]
-        flags[name] = over(probability, settings["thresholds"][index], budget["probability"])
-        if settings["refers"][index] > 0:
-            sure = over(probability, settings["confident"], budget["probability"])
-            referred, confident = max(referred, flags[name]), max(confident, min(flags[name], sure))
-
+    sure = [
+        min(
+            margin,
+            over(result["diseases"][name]["probability"], settings["confident"], budget["probability"]),
+        )
+        for name, margin in referring.items()
+    ]
+    confident = max(sure, default=referred)
     confident = min(confident, -min(faults["no_vessels"], max(faults["too_dark"], faults["too_small"])))
 
     diameter_px = gauges.get("disc_diameter_px", MIN_DISC_DIAMETER_PX)
@@ -125,7 +156,7 @@ def margins(
         "outcome refer": max(confident, min(referred, judged)),
         "outcome retake": min(-judged, -confident),
         "outcome no_finding": min(judged, -referred),
-        **{f"flag {name}": margin for name, margin in flags.items()},
+        **found,
         **{f"reason {name}": margin for name, margin in faults.items()},
         "disc found": min(disc, large),
         "fovea found": fovea,

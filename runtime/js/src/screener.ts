@@ -2,7 +2,7 @@
 
 import type { OnnxRuntime } from "./backend.js";
 import { type Bundle, type Digest, openBundle, type ReadFile } from "./bundle.js";
-import { BundleError, UsageError } from "./errors.js";
+import { UsageError } from "./errors.js";
 import { type Check, goldenPhoto, requireGolden } from "./golden.js";
 import { nameOutputs } from "./naming.js";
 import { judgePatient } from "./patient.js";
@@ -35,7 +35,7 @@ export interface Trace {
   tensors: Tensors;
 }
 
-/** Screens fundus photos with one bundle. Calls that overlap run one after another. */
+/** Screens photos with one bundle, of the fundus or the conjunctiva. Calls that overlap run one after another. */
 export class Screener {
   private last: Promise<unknown> = Promise.resolve();
 
@@ -47,8 +47,7 @@ export class Screener {
   /** Reads the bundle through `read`, and checks its hashes. `ort` is the ONNX Runtime module. */
   static async open(ort: OnnxRuntime, read: ReadFile, options: OpenOptions = {}): Promise<Screener> {
     const bundle = await openBundle(read, options.sha256);
-    const { kind, labels } = bundle.manifest;
-    if (kind !== "fundus") throw new BundleError(`This is a ${kind} bundle. Give one for fundus photos.`);
+    const { labels } = bundle.manifest;
     const settings: Tensors = new Map();
     if (options.refer) settings.set("refers", floats(refersSetting(labels.diseases, options.refer)));
     return new Screener(new Pipeline(ort, bundle), settings);

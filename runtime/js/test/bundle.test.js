@@ -29,7 +29,6 @@ for (const [fault, reader, message] of [
   ["a file outside it", readWith(sealed({ files: { ...manifest.files, "../x": "0" } })), /no path inside/],
   ["a server's HTML page for a manifest", async () => Buffer.from("<!doctype html>"), /not JSON/],
   ["a web app's manifest", async () => Buffer.from('{"name": "app"}'), /not a bundle's/],
-  ["another kind", readWith(sealed({ kind: "conjunctiva" })), /conjunctiva bundle/],
 ]) {
   test(`a bundle with ${fault} is refused with the cause`, () =>
     assert.rejects(Screener.open({}, reader), { name: "BundleError", message }));

@@ -25,13 +25,21 @@ class EvidenceNet(nn.Module):
         nn.init.constant_(self.head.bias, -2.0)  # type: ignore[arg-type]
 
     def forward(self, view: Tensor) -> Tensor:
-        return self.head(self.dropout(self.encoder(view)[-1]))
+        features = self.encoder(view)[-1]
+        channels_last = getattr(self.encoder, "output_fmt", None) == "NHWC"  # as Swin has them
+        return self.head(self.dropout(features.permute(0, 3, 1, 2) if channels_last else features))
 
 
-def class_logits(maps: Tensor, classes: Sequence[str]) -> Tensor:
-    """(B, len(classes)). The map for `normal` holds evidence against it, since only a finding has a place."""
+def class_logits(maps: Tensor, classes: Sequence[str], single_label: bool = False) -> Tensor:
+    """(B, len(classes)). The map for `normal` holds evidence against it, since only a finding has a place.
+
+    With `single_label`, each logit is against the other classes', so that the sigmoids are a softmax.
+    """
     signs = torch.tensor([-1.0 if name == "normal" else 1.0 for name in classes], device=maps.device)
-    return pool_evidence(maps[:, : len(classes)]) * signs
+    logits = pool_evidence(maps[:, : len(classes)]) * signs
+    if not single_label:
+        return logits
+    return logits - (logits[:, None] - 1e4 * torch.eye(len(classes), device=maps.device)).logsumexp(2)
 
 
 def pool_evidence(maps: Tensor) -> Tensor:

@@ -23,7 +23,7 @@ _ENLARGE = resize_matrix(COVER_GRID, WORKING_SIZE_PX)
 class Lighting:
     """How to tell this photo's field from its surround."""
 
-    frame_colour: Tensor  # (3,), far out of range when the photo has no plain, bright frame
+    frame_colour: Tensor  # (3, 1, 1), far out of range when the photo has no plain, bright frame
     threshold: Tensor
 
     def lit(self, brightness: Tensor) -> Tensor:
@@ -38,6 +38,12 @@ def prepare(photo: Tensor) -> tuple[Tensor, Tensor]:
     """
     size = torch.stack([size_of(photo, 1), size_of(photo, 0)])
     cells, low, high = find_field(photo, size)
+    square, box = cut_square(photo, low, high, WORKING_SIZE_PX)
+    return square * cover(cells, box[:2], box[2], size), box
+
+
+def cut_square(photo: Tensor, low: Tensor, high: Tensor, size_px: int) -> tuple[Tensor, Tensor]:
+    """The rectangle from (x, y) `low` to `high`, in the middle of a black float (1, 3, S, S); and its box."""
     side = (high - low).max()
     corner = (low + high - side) / 2
 
@@ -46,18 +52,14 @@ def prepare(photo: Tensor) -> tuple[Tensor, Tensor]:
     left, top = first.long()
     right, bottom = last.long()
     crop = photo[top:bottom, left:right].flatten(1)
-    rows = resample_rows(crop, corner[1] - first[1], side, WORKING_SIZE_PX)
-    by_column = rows.T.reshape(-1, 3 * WORKING_SIZE_PX)
-    columns = resample_rows(by_column, corner[0] - first[0], side, WORKING_SIZE_PX)
-    square = columns.T.reshape(1, 3, WORKING_SIZE_PX, WORKING_SIZE_PX).float()
-    return square * cover(cells, corner, side, size), torch.cat([corner, side[None]])
+    rows = resample_rows(crop, corner[1] - first[1], side, size_px)
+    columns = resample_rows(rows.T.reshape(-1, 3 * size_px), corner[0] - first[0], side, size_px)
+    return columns.T.reshape(1, 3, size_px, size_px).float(), torch.cat([corner, side[None]])
 
 
 def find_field(photo: Tensor, size: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The field on a (GRID, GRID) grid, and its lowest and highest (x, y). With none, the whole photo."""
-    cell = size / GRID
-    centres = (torch.arange(GRID) + 0.5)[:, None] * cell
-    samples = sample(photo, centres[:, 0], centres[:, 1])
+    samples = sample_grid(photo, size)
     frame_colour = find_frame_colour(samples)
     brightness = remove_thin_marks(brightness_of(samples, frame_colour))
     lighting = Lighting(frame_colour, field_threshold(brightness))
@@ -65,32 +67,47 @@ def find_field(photo: Tensor, size: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     found = cells.max() > 0.5
     cells = torch.where(found, cells, 1.0)
 
-    occupied = torch.stack([cells.amax(0), cells.amax(1)], 1) > 0.5
-    low = torch.where(occupied, centres, size).amin(0) - cell / 2
-    high = torch.where(occupied, centres, 0.0).amax(0) + cell / 2
+    low, high = bounds(cells, size)
     exact_low, exact_high = refine_edges(photo, size, low, high, lighting)
     trusted = found & ((exact_high - exact_low).min() >= 2)
     return cells, torch.where(trusted, exact_low, 0.0), torch.where(trusted, exact_high, size)
 
 
+def bounds(cells: Tensor, size: Tensor) -> tuple[Tensor, Tensor]:
+    """The lowest and highest (x, y) of the grid's cells that are over a half."""
+    centres, half = _cell_centres(size), size / (2 * GRID)
+    occupied = torch.stack([cells.amax(0), cells.amax(1)], 1) > 0.5
+    return torch.where(occupied, centres, size).amin(0) - half, torch.where(occupied, centres, 0.0).amax(
+        0
+    ) + half
+
+
+def sample_grid(photo: Tensor, size: Tensor) -> Tensor:
+    return sample(photo, *_cell_centres(size).unbind(1))
+
+
+def _cell_centres(size: Tensor) -> Tensor:
+    return (torch.arange(GRID) + 0.5)[:, None] * (size / GRID)
+
+
 def sample(photo: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
-    """(len(ys), len(xs), 3) float pixels; black outside the photo."""
+    """(3, len(ys), len(xs)) float pixels; black outside the photo."""
     width, height = size_of(photo, 1), size_of(photo, 0)
     column, row = xs.floor().clamp(min=0).minimum(width - 1), ys.floor().clamp(min=0).minimum(height - 1)
-    pixels = photo.index_select(0, row.long()).index_select(1, column.long()).float()
-    return pixels * ((row == ys.floor())[:, None] & (column == xs.floor()))[..., None]
+    pixels = photo.index_select(0, row.long()).index_select(1, column.long())
+    return pixels.permute(2, 0, 1).float() * ((row == ys.floor())[:, None] & (column == xs.floor()))
 
 
 def find_frame_colour(samples: Tensor) -> Tensor:
     """The colour of a white or coloured border, which shows as four alike corners."""
-    corners = torch.stack([samples[0, 0], samples[0, -1], samples[-1, 0], samples[-1, -1]])
-    colour = corners.mean(0)
+    corners = samples[:, :: GRID - 1, :: GRID - 1]
+    colour = corners.mean((1, 2), keepdim=True)
     is_frame = ((corners - colour).abs().max() < 3) & (colour.max() > 24)
     return torch.where(is_frame, colour, -255.0)
 
 
 def brightness_of(samples: Tensor, frame_colour: Tensor) -> Tensor:
-    return samples.amax(-1) * ((samples - frame_colour).abs().amax(-1) > 8)
+    return samples.amax(0) * ((samples - frame_colour).abs().amax(0) > 8)
 
 
 def remove_thin_marks(brightness: Tensor) -> Tensor:

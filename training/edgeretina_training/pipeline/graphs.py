@@ -278,15 +278,22 @@ class DiseaseLogits(NamedTuple):
 
 
 def pool_diseases(
-    disease_maps: Tensor, vessel_logits: Tensor, min_vessel_fraction: Tensor, *, classes: Sequence[str]
+    disease_maps: Tensor,
+    vessel_logits: Tensor,
+    min_vessel_fraction: Tensor,
+    *,
+    classes: Sequence[str],
+    single_label: bool,
 ) -> DiseaseLogits:
-    maps = disease_maps[0, : len(classes)]
-    evidence = _as_bytes(torch.exp((maps - maps.amax((1, 2), keepdim=True)) / 2))
     return DiseaseLogits(
-        class_logits(disease_maps, classes)[0],
-        evidence,
-        vessels_missing(vessel_logits[0, 0], min_vessel_fraction),
+        class_logits(disease_maps, classes, single_label)[0],
+        evidence_of(disease_maps[0, : len(classes)]),
+        vessels_missing(vessel_logits[:, :1], min_vessel_fraction),
     )
+
+
+def evidence_of(maps: Tensor) -> Tensor:
+    return _as_bytes(torch.exp((maps - maps.amax((1, 2), keepdim=True)) / 2))
 
 
 class Decided(NamedTuple):

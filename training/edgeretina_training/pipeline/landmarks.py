@@ -16,6 +16,7 @@ PEAK_RADIUS_CELLS = 2.5
 DISC_CROP_PX = 320  # of the working square; twice the width of a disc in a 30 degree field
 DISC_VIEW_PX = 160
 MIN_DISC_DIAMETER_PX = 40
+_WINDOW_PX = DISC_CROP_PX + 2
 
 
 def locate(maps: Tensor) -> tuple[Tensor, Tensor]:
@@ -46,8 +47,11 @@ def crop_disc(square: Tensor, centre: Tensor) -> tuple[Tensor, Tensor]:
     """(1, 3, 160, 160) around `centre`, a share of the square, and the crop's corner in working pixels."""
     corner = centre * WORKING_SIZE_PX - DISC_CROP_PX / 2
     length = torch.tensor(float(DISC_CROP_PX))
-    rows = torch.cat([resample_rows(plane, corner[1], length, DISC_VIEW_PX) for plane in square[0].unbind()])
-    crop = resample_rows(rows.T, corner[0], length, DISC_VIEW_PX).T
+    first = corner.floor().clamp(0, WORKING_SIZE_PX - _WINDOW_PX)
+    (left, top), (across, down) = first.long(), corner - first
+    window = square[:, :, top : top + _WINDOW_PX, left : left + _WINDOW_PX].reshape(3, _WINDOW_PX, _WINDOW_PX)
+    rows = torch.cat([resample_rows(plane, down, length, DISC_VIEW_PX) for plane in window.unbind()])
+    crop = resample_rows(rows.T, across, length, DISC_VIEW_PX).T
     return crop.reshape(1, 3, DISC_VIEW_PX, DISC_VIEW_PX), corner
 
 
@@ -56,7 +60,8 @@ def outline_disc(logits: Tensor) -> Tensor:
     belief = logits.sigmoid()
     size = int(logits.shape[-1])
     centre, diameter = disc_extent(belief[0])
-    distance = ((cell_centres(size) * size - centre) ** 2).sum(1).sqrt().view(size, size)
+    across, down = ((torch.arange(size) + 0.5 - centre[:, None]) ** 2).unbind()
+    distance = (across + down[:, None]).sqrt()
     disc = belief[0] * (0.7 * diameter - distance).clamp(0, 1)
     return torch.stack([disc, torch.minimum(belief[1], disc)])
 

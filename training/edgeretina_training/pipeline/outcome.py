@@ -14,7 +14,7 @@ UNDECIDED, NOT_FUNDUS, REFER, RETAKE, NO_FINDING = range(5)
 
 def outcome_before_diseases(faults: Tensor) -> Tensor:
     """`faults` is a bool per reason, with `not_fundus` first."""
-    return torch.where(faults[0], NOT_FUNDUS, torch.where(_any(faults), RETAKE, UNDECIDED))
+    return torch.where(faults[0], NOT_FUNDUS, torch.where(any_of(faults), RETAKE, UNDECIDED))
 
 
 def photo_outcome(
@@ -26,8 +26,8 @@ def photo_outcome(
     """
     too_dark, too_small, no_vessels = (faults[list(ADVICE).index(name)] for name in _BLANK)
     flags = flags & ~(no_vessels & (too_dark | too_small))
-    judged = ~_any(faults) & ~_any(~(probabilities >= 0))
-    referred = _any(flags & (refers > 0) & (judged | (probabilities >= confident)))
+    judged = ~any_of(faults) & ~any_of(~(probabilities >= 0))
+    referred = any_of(flags & (refers > 0) & (judged | (probabilities >= confident)))
     return torch.where(
         faults[0], NOT_FUNDUS, torch.where(referred, REFER, torch.where(judged, NO_FINDING, RETAKE))
     )
@@ -41,8 +41,8 @@ def patient_outcome(outcomes: Tensor, sides: Tensor, eyes_seen: Tensor) -> Tenso
     """
     cleared = (outcomes == NO_FINDING) & (eyes_seen > 0) & (sides > 0)
     pairs = cleared[:, None] & cleared & (sides[:, None] != sides) & (eyes_seen[:, None] != eyes_seen)
-    unjudged = torch.where(_any(outcomes != NOT_FUNDUS), RETAKE, NOT_FUNDUS)
-    return torch.where(_any(outcomes == REFER), REFER, torch.where(_any(pairs), NO_FINDING, unjudged))
+    unjudged = torch.where(any_of(outcomes != NOT_FUNDUS), RETAKE, NOT_FUNDUS)
+    return torch.where(any_of(outcomes == REFER), REFER, torch.where(any_of(pairs), NO_FINDING, unjudged))
 
 
 def patient_probabilities(
@@ -51,7 +51,7 @@ def patient_probabilities(
     """Over photos, each disease's highest and the lowest `normal`; and whether any photo had them."""
     scored = (outcomes >= REFER)[:, None]
     lowest, highest = torch.where(scored, probabilities, 1.0).amin(0), (probabilities * scored).amax(0)
-    return torch.where(is_normal, lowest, highest), _any(scored)
+    return torch.where(is_normal, lowest, highest), any_of(scored)
 
 
 def deciding_photos(outcomes: Tensor, sides: Tensor) -> Tensor:
@@ -60,5 +60,5 @@ def deciding_photos(outcomes: Tensor, sides: Tensor) -> Tensor:
     return torch.where(weight.amax(1) > 0, weight.argmax(1), -1)
 
 
-def _any(flags: Tensor) -> Tensor:
+def any_of(flags: Tensor) -> Tensor:
     return flags.float().sum() > 0

@@ -53,6 +53,6 @@ def judge_quality(
 
 
 def vessels_missing(is_vessel: Tensor, min_fraction: Tensor) -> Tensor:
-    """From (S, S) logits: too few vessels for a retina that can be judged, or too many for any retina."""
+    """From each pixel's logit: too few vessels to judge a retina by, or too many for any retina."""
     fraction = (is_vessel > 0).float().mean()
     return ~((fraction >= min_fraction) & (fraction <= MAX_VESSEL_FRACTION))

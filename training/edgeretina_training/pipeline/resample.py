@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-ROWS_PER_BLOCK = 4
+ROWS_PER_BLOCK = 16
 
 
 def overlap_weights(centres: Tensor, width: Tensor | float, sources: Tensor) -> Tensor:
@@ -64,6 +64,9 @@ def shrink(image: Tensor, size: int) -> Tensor:
     channels, side = int(image.shape[1]), int(image.shape[2])
     blocks = math.gcd(side, size)
     weights = resize_matrix(side // blocks, size // blocks).to(image.device)
+    if side == 2 * size and size % 16 == 0:  # products as small as (1, 2) are three times slower
+        doubled_rows = image.reshape(-1, 2, side).sum(1).view(-1, 32)
+        return (doubled_rows @ resize_matrix(32, 16).T.to(image.device).div(2)).view(-1, channels, size, size)
     fewer_rows = weights @ image.reshape(-1, side // blocks, side)
     return (fewer_rows.view(-1, side // blocks) @ weights.T).view(-1, channels, size, size)
 

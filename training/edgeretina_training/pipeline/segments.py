@@ -78,7 +78,7 @@ def list_pixels(mask: Tensor) -> PixelList:
     """The pixels of `mask`, leaving out the border, so that every neighbour is in the image."""
     side = int(mask.shape[0])
     inner = (torch.arange(side) - (side - 1) / 2).abs() < side / 2 - 1
-    found = torch.nonzero((mask & inner[:, None] & inner).flatten()).flatten().int()
+    found = torch.nonzero((mask & inner[:, None] & inner).flatten().byte()).flatten().int()
     count = torch._shape_as_tensor(found)[0]
     real = found[: count * (count <= int(MAX_VESSEL_FRACTION * side * side))]
     position = torch.cat([torch.zeros(1, dtype=torch.int32), real])

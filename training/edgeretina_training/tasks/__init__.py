@@ -15,10 +15,11 @@ from edgeretina_runtime.manifests import Row
 from ..recipe import Recipe
 from ..squares import SquareCache
 
-TASKS = ("survey", "disc", "vessels", "diseases")
+TASKS = ("survey", "disc", "vessels", "diseases", "conjunctiva")
 
 Predict = Callable[[Tensor], list[Tensor]]  # the network's outputs, with the averaged weights
 Targets = dict[str, Tensor]
+Weights = dict[str, Tensor]
 
 
 class Lessons(Protocol):
@@ -34,7 +35,11 @@ class Lessons(Protocol):
 
 
 class Task(Protocol):
-    """A recipe's `settings`, which know how to make their network and their lessons."""
+    """A recipe's `settings`, which know how to make their network and their lessons.
+
+    A task may also have `from_columns(rows)`, which gives the settings that it takes from the manifests,
+    and `inheriting(parent, weights, pretrained)`, which fits another run's weights to its network.
+    """
 
     def network(self, pretrained: bool) -> nn.Module: ...
 

@@ -16,9 +16,13 @@ from edgeretina_runtime.errors import ManifestError
 from edgeretina_runtime.labels import ARTERY, UNSURE, VEIN, read_av_mask
 from edgeretina_runtime.manifests import Row
 from edgeretina_runtime.scoring import av_confusion, av_scores
+from edgeretina_runtime.splits import in_turns
 
 from .. import multiloss
 from ..cameras import another_camera, apply_warp, log_uniform, random_warp
+from ..label_enhancement import enhance
+from ..model_labels import label_vessels
+from ..networks.segnet import SegNet
 from ..networks.unet import SlimUNet
 from ..pipeline.field import WORKING_SIZE_PX
 from ..pipeline.views import VIEW_LIMIT, vessel_view
@@ -33,7 +37,7 @@ _LEVELS_PER_UNIT = 127.5 / VIEW_LIMIT
 
 @dataclass(frozen=True)
 class Settings:
-    backbone: str
+    backbone: str  # from timm, or "segnet"
     decoder_widths: list[int]
     crop_px: int
     balancing: float  # 0 for none, 1 for full median-frequency balancing
@@ -41,8 +45,13 @@ class Settings:
     segment_weight: float
     max_length_px: float
     search_radius_px: float
+    enhanced_labels: bool = False
+    model_labelled: int = 0  # how many photos with no `av` label the starting weights label, for more cameras
+    model_labelled_share: float = 0.25  # of a batch
 
     def network(self, pretrained: bool) -> nn.Module:
+        if self.backbone == "segnet":
+            return SegNet(self.decoder_widths[::-1], 2)
         network = SlimUNet(self.backbone, self.decoder_widths, 2, pretrained)
         nn.init.constant_(network.head.bias[:4], -2.0)  # type: ignore[index]
         return network
@@ -55,7 +64,7 @@ class Settings:
 class _Example:
     views: list[Pixels]
     label: Pixels  # artery, vein and unsure coverage
-    ranges: NDArray[np.float32]
+    ranges: NDArray[np.float32] | None  # a model's label is too rough for the segment-wise loss
 
 
 class VesselLessons:
@@ -68,28 +77,33 @@ class VesselLessons:
             raise ManifestError(
                 "No training row has an artery/vein label. Name each photo's in the column `av`."
             )
+        if settings.enhanced_labels:
+            labelled = [(square, enhance(label, square.pixels)) for square, label in labelled]
         random = np.random.default_rng(0)
         cameras = int(np.clip(STORED_VIEWS // len(labelled), 1, 8))
         self.examples = [self._example(random, square, label, cameras) for square, label in labelled]
+        unlabelled = in_turns([row for row in train if not row.text("av")])[: settings.model_labelled]
+        self.unlabelled = cache.load(unlabelled, WORKING_SIZE_PX)
+        self.model_labelled: list[_Example] = []
         artery, vein, _ = np.mean([label.mean((0, 1)) for _, label in labelled], 0) / 255
         frequencies = torch.tensor([1 - artery - vein, artery, vein], dtype=torch.float32)
         self.weights = multiloss.class_weights(frequencies, settings.balancing)
 
     def _example(self, random: Generator, square: Square, label: Pixels, cameras: int) -> _Example:
-        photos = [square.pixels] + [another_camera(random, square.pixels, 1.2) for _ in range(cameras - 1)]
-        views = [
-            to_pixels((vessel_view(to_tensor([photo])) + VIEW_LIMIT) * _LEVELS_PER_UNIT) for photo in photos
-        ]
         ranges = multiloss.search_ranges(
             label.sum(2) > 100, self.settings.max_length_px, self.settings.search_radius_px
         )
-        return _Example(views, label, ranges.astype(np.float32))
+        return _Example(_views(random, square, cameras), label, ranges.astype(np.float32))
 
     def batch(self, random: Generator, size: int, predict: Predict, done: float) -> tuple[Tensor, Targets]:
         crop = self.settings.crop_px
+        for square in self.unlabelled[len(self.model_labelled) :]:
+            cameras = _views(np.random.default_rng(len(self.model_labelled)), square, 2)
+            self.model_labelled.append(_Example(cameras, label_vessels(square.pixels, predict), None))
+        guessed = round(size * self.settings.model_labelled_share) if self.model_labelled else 0
         views, labels, ranges = [], [], []
-        for index in random.choice(len(self.examples), size):
-            example = self.examples[index]
+        for pool in [self.examples] * (size - guessed) + [self.model_labelled] * guessed:
+            example = pool[random.integers(len(pool))]
             centre = WORKING_SIZE_PX * random.uniform(0.17, 0.83, 2)
             warp = random_warp(random, centre, log_uniform(random, 0.82, 1.3), crop)
             view = example.views[random.integers(len(example.views))]
@@ -97,7 +111,11 @@ class VesselLessons:
                 apply_warp(view, warp, crop, cv2.INTER_CUBIC if random.random() < 0.7 else cv2.INTER_LINEAR)
             )
             labels.append(apply_warp(example.label, warp, crop))
-            ranges.append(apply_warp(example.ranges, warp, crop, cv2.INTER_NEAREST))
+            ranges.append(
+                np.zeros((crop, crop), np.float32)
+                if example.ranges is None
+                else apply_warp(example.ranges, warp, crop, cv2.INTER_NEAREST)
+            )
         gains = np.exp(random.uniform(-0.3, 0.25, (size, 1, 1, 1)) + random.normal(0, 0.1, (size, 3, 1, 1)))
         view = (to_tensor(views) / _LEVELS_PER_UNIT - VIEW_LIMIT) * torch.from_numpy(gains).float()
         targets = {"label": to_tensor(labels) / 255, "ranges": torch.from_numpy(np.stack(ranges)).long()}
@@ -118,6 +136,11 @@ class VesselLessons:
             truth = (label.argmax(2) + 1) * (label.sum(2) > 127)
             confusion += av_confusion(truth, is_vessel * (1 + is_vein))
         return av_scores(confusion)
+
+
+def _views(random: Generator, square: Square, cameras: int) -> list[Pixels]:
+    photos = [square.pixels] + [another_camera(random, square.pixels, 1.2) for _ in range(cameras - 1)]
+    return [to_pixels((vessel_view(to_tensor([photo])) + VIEW_LIMIT) * _LEVELS_PER_UNIT) for photo in photos]
 
 
 def _labelled(rows: Sequence[Row], cache: SquareCache) -> list[tuple[Square, Pixels]]:
