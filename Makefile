@@ -5,6 +5,9 @@ FULL := .venv
 JS := runtime/js
 export PATH := $(abspath $(FULL))/bin:$(PATH)
 
+# Or every process that a test starts would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint soak
 
 demo: $(LIGHT)/ready

@@ -238,7 +238,7 @@ def _tensorrt(gpu):
         def __init__(self, network, logger):
             self._network = network
 
-        def parse(self, model):
+        def parse(self, model, path=None):
             self._network.model, self._network.parser = model, weakref.ref(self)
             return "parse" not in gpu.failing
 

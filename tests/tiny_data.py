@@ -75,5 +75,6 @@ def tiny_recipe(task, steps=2, **settings):
         validations=1,
         pretrained=False,
         earlier_stages=[],
+        rounding_noise=0,
         settings=recipe.settings | settings,
     )

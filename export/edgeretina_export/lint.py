@@ -150,8 +150,6 @@ def _model_problems(model: onnx.ModelProto) -> Iterator[str]:
             yield f"The input {value.name} has no fixed shape. Export it with no dynamic axes."
         if tensor.elem_type not in TYPES:
             yield f"The input {value.name} is {_type_name(tensor.elem_type)}. Make it float32."
-    if any(onnx.external_data_helper.uses_external_data(tensor) for tensor in model.graph.initializer):
-        yield "Its weights are in another file, and an engine is built from one. Load them before saving."
 
 
 def _node_problems(node: NodeProto, graph: _Graph) -> Iterator[str]:

@@ -77,7 +77,7 @@ def test_a_changed_photo_bundle_or_option_is_screened_again_and_the_old_row_is_k
         assert (clinic.out / "superseded" / file).exists() and not (clinic.out / file).exists()
 
     shipped = Bundle.open()
-    settings = shipped.manifest.settings | {"thresholds": [0.0] * 8}
+    settings = shipped.manifest.settings | {"thresholds": [0.0] * 9}
     other = Bundle(replace(shipped.manifest, settings=settings), shipped.files).save(clinic.root / "bundle")
     assert "2 screened" in clinic.screen("photos", "--bundle", "bundle", "--no-masks")
     assert {row["bundle_sha256"] for row in clinic.rows()} == {other.sha256}

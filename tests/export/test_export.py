@@ -25,7 +25,7 @@ def export(run, manifest, out, *more):
 def test_one_run_becomes_a_whole_signed_bundle(tiny_manifest, tmp_path):
     assert export(PRETRAINED / "diseases", tiny_manifest, tmp_path / "out") == 0
     screener = Screener(tmp_path / "out", threads=1)
-    assert check_golden(screener).passed and len(screener.screen(demo_photo()).diseases) == 8
+    assert check_golden(screener).passed and len(screener.screen(demo_photo()).diseases) == 9
     assert screener.bundle.files["vessels.onnx"] == Bundle.open().files["vessels.onnx"]
 
     signed = json.loads((tmp_path / "out" / "sign-off.json").read_text())

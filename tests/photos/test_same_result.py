@@ -29,7 +29,7 @@ def probabilities(result):
 @pytest.mark.filterwarnings("error")
 def test_every_form_gives_the_clean_photos_result(form, screener, demo_pixels, demo_result, request):
     result = screener.screen(FORMS[form](demo_pixels), ["diseases"])
-    assert len(result.diseases) == 8
+    assert len(result.diseases) == 9
     assert result.outcome == demo_result.outcome
     if form in ("png, palette", "400 px"):
         request.applymarker(pytest.mark.xfail(reason="the lost detail moves the network; see docs/photos.md"))

@@ -23,9 +23,9 @@ def decide(screener, glaucoma, fault=None, **settings):
         "no_vessels": np.array(faults[-1]),
     }
     plain = {
-        "calibration_scale": [1] * 8,
-        "calibration_bias": [0] * 8,
-        "thresholds": [0.2] * 8,
+        "calibration_scale": [1] * 9,
+        "calibration_bias": [0] * 9,
+        "thresholds": [0.2] * 9,
         "confident": 0.5,
     }
     inputs |= {name: np.array(value, np.float32) for name, value in (plain | settings).items()}

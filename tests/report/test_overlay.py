@@ -60,3 +60,9 @@ def test_a_small_overlay_averages_fine_detail():
 def test_a_side_under_one_pixel_is_refused():
     with pytest.raises(UsageError, match="max_side_px"):
         drawn_result().overlay(0)
+
+
+def test_the_multiloss_style_is_red_and_blue_on_yellow(demo_result):
+    picture, mask = demo_result.overlay(style="multiloss"), demo_result.vessels.mask
+    for label, colour in enumerate([(255, 255, 0), (255, 0, 0), (0, 0, 255)]):
+        assert (mask == label).any() and (picture[mask == label] == colour).all()

@@ -83,3 +83,9 @@ def test_the_shipped_bundle_keeps_its_odir_score_and_clears_few_of_the_diseased(
     (figures,) = evaluate(screener, [shared_data / "odir" / "manifest.csv"]).values()
     assert figures["by_patient"]["odir"]["score"] >= 0.78
     assert figures["by_patient"]["diseased_cleared"]["share"] <= 0.15
+
+
+def test_a_bootstrap_interval_of_a_mean_is_two_standard_errors_wide_on_each_side():
+    values = np.random.default_rng(1).normal(size=400)
+    found = scoring.bootstrap(lambda at: {"mean": values[at].mean()}, len(values))["mean"]
+    assert np.subtract(found["interval"], values.mean()) == pytest.approx([-0.098, 0.098], abs=0.02)

@@ -21,7 +21,7 @@ ROUND = cv2.circle(np.zeros((SIDE, SIDE, 3), np.uint8), (SIDE // 2,) * 2, SIDE /
 def lenient(screener):
     """Flags no disease, so that only the judgement of quality can keep a photo from being cleared."""
     manifest = screener.bundle.manifest
-    manifest = replace(manifest, settings=manifest.settings | {"thresholds": [2] * 8})
+    manifest = replace(manifest, settings=manifest.settings | {"thresholds": [2] * 9})
     return Screener(replace(screener.bundle, manifest=manifest), threads=1)
 
 
@@ -105,7 +105,7 @@ def test_a_faulty_photo_is_a_retake_that_names_its_fault_and_keeps_its_findings(
     result = lenient.screen(FAULTS[reason](good))
     assert result.outcome == "retake" and reason in result.quality.reasons
     assert len(result.quality.advice) == len(result.quality.reasons)
-    assert len(result.diseases) == 8 and result.vessels
+    assert len(result.diseases) == 9 and result.vessels
 
 
 def test_a_landmark_out_of_view_is_none(lenient, good):

@@ -11,6 +11,7 @@ from edgeretina_runtime.errors import ManifestError, RunError
 from edgeretina_training.loop import train
 from edgeretina_training.networks.depthwise import speed_up_depthwise
 from edgeretina_training.recipe import read_recipe
+from edgeretina_training.rounding import rounding_noise
 from edgeretina_training.run import Run
 
 
@@ -70,8 +71,12 @@ def test_a_run_can_start_from_another_runs_weights_if_they_fit(
     child = Run.open(tmp_path / "child")
     torch.testing.assert_close(child.network().head.weight, parent.network().head.weight)
     assert parent.weights_sha256() in child.origin
-    assert start("other", tiny_recipe("diseases", classes=["spots"])) == 1
-    assert "differ in classes" in capsys.readouterr().err
+    assert start("fewer", replace(tiny_recipe("diseases", classes=["spots"]), learning_rate=0)) == 0
+    torch.testing.assert_close(
+        Run.open(tmp_path / "fewer").network().head.weight, parent.network().head.weight[1:]
+    )
+    assert start("other", tiny_recipe("diseases", backbone="resnet18")) == 1
+    assert "differ in backbone" in capsys.readouterr().err
 
 
 def test_a_class_with_no_positive_label_is_refused(tiny_manifest, prepared_cache, tmp_path):
@@ -111,3 +116,13 @@ def test_the_fast_depthwise_convolution_has_pytorchs_gradients(stride):
     expected = gradients()
     speed_up_depthwise(network)
     torch.testing.assert_close(gradients(), expected, rtol=1e-3, atol=1e-3)
+
+
+def test_rounding_noise_is_as_large_as_rounding_and_ends_with_its_block():
+    layer, image = torch.nn.Conv2d(1, 1, 1, bias=False), torch.linspace(0, 127, 40_000).view(1, 1, 200, 200)
+    torch.nn.init.ones_(layer.weight)
+    with rounding_noise(layer, 2):
+        assert (layer(image) - image).std().item() == pytest.approx(
+            2 * (image.round() - image).std().item(), rel=0.02
+        )
+    assert torch.equal(layer(image), image)

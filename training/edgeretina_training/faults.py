@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from .cameras import add_noise, blur, log_uniform
 from .squares import Pixels
 
+FAINT_LEVELS = 1.1  # about one in twenty gradable EyePACS training photos has less
+
 
 def defocus(random: Generator, pixels: Pixels, severe: bool) -> Pixels:
     sigma = len(pixels) * (log_uniform(random, 0.008, 0.03) if severe else random.uniform(0.001, 0.0025))
@@ -81,6 +83,15 @@ FAULTS: list[tuple[str, Callable[[Generator, Pixels, bool], Pixels]]] = [
     ("glare", glare),
     ("stray_light", clip_on_lens),
 ]
+
+
+def faintness(pixels: Pixels) -> float:
+    """0 to 1: how likely a photo is to be ungradable, from the depth of its fine dark detail alone."""
+    green = np.asarray(cv2.resize(pixels[..., 1], (256, 256), interpolation=cv2.INTER_AREA), np.float32)
+    lines = cv2.morphologyEx(cv2.GaussianBlur(green, (0, 0), 0.8), cv2.MORPH_BLACKHAT, np.ones((7, 7)))
+    y, x = np.mgrid[-1:1:256j, -1:1:256j]
+    depth = np.sqrt(abs(np.median(cv2.blur(lines**2, (32, 32))[np.hypot(x, y) < 0.75])))
+    return float((1 + np.tanh((FAINT_LEVELS - depth) / 0.35)) / 2)
 
 
 def _patch(random: Generator, size: int, share: float) -> NDArray[np.float32]:

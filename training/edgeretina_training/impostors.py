@@ -38,9 +38,11 @@ def impostor(random: Generator, size: int) -> Pixels:
         outer_eye,
         outer_eye,
     ]
+    if random.random() < 0.2:
+        return plain_field(random, size)
     maker = makers[random.integers(len(makers))]
     pixels = maker(random, size)
-    # A blank orange circle is what a dense cataract looks like, so blanks get neither tint nor circle.
+    # A shaded orange circle is what a dense cataract looks like, so blanks get neither tint nor circle.
     if maker is not blank and random.random() < 0.3:
         pixels = (pixels * random.uniform([0.8, 0.35, 0.1], [1, 0.7, 0.45])).astype(np.uint8)
     if maker is not blank and random.random() < 0.3:
@@ -82,6 +84,19 @@ def blank(random: Generator, size: int) -> Pixels:
     corners = colour + random.normal(0, random.choice([0, 25]), (2, 2, 1))
     pixels = np.asarray(cv2.resize(corners.clip(0, 255).astype(np.uint8), (size, size)), np.uint8)
     return add_noise(random, pixels, random.choice([0, 3]))
+
+
+def plain_field(random: Generator, size: int) -> Pixels:
+    """A retina's colour with no shading at all, which not even the densest cataract gives."""
+    colour = random.uniform(90, 255) * random.uniform([0.9, 0.25, 0.05], [1, 0.7, 0.45])
+    pixels = add_noise(
+        random, np.full((size, size, 3), colour, np.uint8), random.choice([0, random.uniform(0, 8)])
+    )
+    radius = int(size * random.choice([0.5, 0.5, 1]))
+    pixels *= cv2.circle(np.zeros_like(pixels), (size // 2, size // 2), radius, (1, 1, 1), -1)
+    bar = int(size * random.choice([0, 0, 0.125, 0.17]))
+    pixels[:bar] = pixels[size - bar :] = 0
+    return pixels
 
 
 def outer_eye(random: Generator, size: int) -> Pixels:

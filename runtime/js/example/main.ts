@@ -2,7 +2,7 @@
 
 import { wrap } from "comlink";
 
-import { drawOverlay, drawPhoto } from "./overlay.js";
+import type { Colours } from "./overlay.js";
 import { amount, OUTCOMES, percent, title } from "./wording.js";
 import type { Screened, Service } from "./worker.js";
 
@@ -38,13 +38,23 @@ function fill(card: string, rows: Row[]): void {
   find(card).hidden = rows.length === 0;
 }
 
-function show({ result, photo }: Screened): void {
+function showPicture(canvas: string, picture: ImageBitmap): void {
+  find<HTMLCanvasElement>(canvas).getContext("bitmaprenderer")!.transferFromImageBitmap(picture);
+}
+
+/** The legend's. */
+function colours(): Colours {
+  const kinds = ["artery", "vein", "disc", "cup", "fovea"];
+  return Object.fromEntries(kinds.map((kind) => [kind, getComputedStyle(find(`.${kind}`)).color]));
+}
+
+function show({ result, photo, overlay }: Screened): void {
   const outcome = result.outcome!; // every task ran
   announce(outcome, ...OUTCOMES[outcome], result.quality.advice);
   // A photo that cannot be judged still has numbers, and low ones would reassure.
   const judged = outcome === "refer" || outcome === "no_finding";
-  drawPhoto(find("#photo"), photo, result);
-  drawOverlay(find("#overlay"), result);
+  showPicture("#photo", photo);
+  showPicture("#overlay", overlay);
   find("#picture").hidden = false;
   find("#overlay").hidden = find("#legend").hidden = !judged;
   if (judged) {
@@ -81,7 +91,7 @@ async function screen(file: File | null): Promise<void> {
   announce("busy", "Screening…", file?.name);
   try {
     const orientation = file && find<HTMLInputElement>("#inverted").checked ? "inverted" : "upright";
-    show(await service.screen(file, { orientation }));
+    show(await service.screen(file, { orientation }, colours()));
   } catch (error) {
     announce("error", "Not screened", (error as Error).message);
   }

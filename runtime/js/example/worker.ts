@@ -1,14 +1,17 @@
 /** All decoding and inference, off the page's thread. */
 
-import { expose } from "comlink";
-import { type Decoder, goldenPhoto, type Photo, type Result, Screener, type ScreenOptions } from "edgeretina";
+import { expose, transfer } from "comlink";
+import { type Decoder, goldenPhoto, type Photo, type ResultDict, Screener, type ScreenOptions, toDict } from "edgeretina";
 import { fromFile, fromUrl } from "edgeretina/web";
 import * as ort from "onnxruntime-web/wasm";
 
+import { type Colours, drawOverlay, drawPhoto } from "./overlay.js";
+
 export interface Screened {
-  result: Result;
-  /** The pixels that were screened, so that the page need not decode the file again. */
-  photo: Photo;
+  result: ResultDict;
+  /** Drawn here, since the pixels and masks would be tens of megabytes to copy to the page. */
+  photo: ImageBitmap;
+  overlay: ImageBitmap;
 }
 
 ort.env.wasm.numThreads = 1;
@@ -22,11 +25,12 @@ const service = {
   },
 
   /** With no file, the bundle's own sample. */
-  async screen(file: File | null, options: ScreenOptions): Promise<Screened> {
+  async screen(file: File | null, options: ScreenOptions, colours: Colours): Promise<Screened> {
     let photo: Photo = { ...goldenPhoto(screener.bundle), source: "Sample photo" };
     const decode: Decoder | null = file && (async (halvings) => (photo = await fromFile(file)(halvings)));
     const result = await screener.screen(decode ?? photo, options);
-    return { result, photo };
+    const drawn = { photo: drawPhoto(photo, result), overlay: drawOverlay(result, colours) };
+    return transfer({ result: toDict(result), ...drawn }, Object.values(drawn));
   },
 };
 

@@ -1,6 +1,6 @@
 /** ONNX Runtime on the CPU. The caller passes it in, so one package serves browsers and React Native. */
 
-import { fromAscii, overwrite } from "./bytes.js";
+import { free, fromAscii, overwrite } from "./bytes.js";
 import { BackendError, BundleError } from "./errors.js";
 import type { Tensor, TensorData, Tensors } from "./tensors.js";
 
@@ -56,6 +56,7 @@ export async function loadModel(ort: OnnxRuntime, stored: Uint8Array, name: stri
       { cause },
     );
   }
+  free(model);
   return { run: (feed) => run(ort, session, feed, name), release: () => session.release() };
 }
 

@@ -15,3 +15,12 @@ export function overwrite(bytes: Uint8Array, from: Uint8Array, to: Uint8Array): 
     if (from.every((byte, offset) => bytes[at + offset] === byte)) bytes.set(to, at);
   }
 }
+
+/**
+ * Gives an array's memory back now, and leaves it empty. A collector hardly sees such memory, and lets
+ * hundreds of megabytes pile up. An engine from before 2024 leaves it to the collector. Not for an array that
+ * a browser's own API has touched: the browser would keep it, and the collector would stop counting it.
+ */
+export function free({ buffer }: ArrayBufferView): void {
+  (buffer as { transfer?: (length: number) => unknown }).transfer?.(0);
+}

@@ -2,6 +2,7 @@
 
 import type { OnnxRuntime } from "./backend.js";
 import { type Bundle, type Digest, openBundle, type ReadFile } from "./bundle.js";
+import { free } from "./bytes.js";
 import { UsageError } from "./errors.js";
 import { type Check, goldenPhoto, requireGolden } from "./golden.js";
 import { nameOutputs } from "./naming.js";
@@ -59,7 +60,9 @@ export class Screener {
 
   /** Screens pixels, or a file through its `Decoder`. Throws `PhotoError` if it cannot be read. */
   async screen(photo: PhotoSource, options: ScreenOptions = {}): Promise<Result> {
-    return (await this.trace(photo, options)).result;
+    const { result, tensors } = await this.trace(photo, options);
+    this.freeSpent(tensors);
+    return result;
   }
 
   /** Like `screen`, with every tensor on the way. */
@@ -121,12 +124,22 @@ export class Screener {
 
   /** Runs the bundle's golden case, and throws `BackendError` unless this device gives the reference's answers. */
   async selfTest(): Promise<Check[]> {
-    return requireGolden(this.bundle, (await this.trace(goldenPhoto(this.bundle))).tensors);
+    const { tensors } = await this.trace(goldenPhoto(this.bundle));
+    const checks = requireGolden(this.bundle, tensors);
+    this.freeSpent(tensors);
+    return checks;
   }
 
   /** Waits for the photos in hand, then frees the loaded graphs. */
   close(): Promise<void> {
     return this.inTurn(() => this.pipeline.close());
+  }
+
+  /** The large tensors, which no result holds. */
+  private freeSpent(tensors: Tensors): void {
+    const graphs = this.bundle.manifest.graphs.filter(({ stage }) => stage !== "interpret");
+    const spent = ["photo", ...graphs.flatMap(({ outputs }) => outputs)];
+    for (const [name, { data }] of tensors) if (spent.includes(name)) free(data);
   }
 
   /** One job at a time, so that memory holds one photo and no session is freed while it runs. */

@@ -54,14 +54,18 @@ async function decodeScaled(file: Blob, stored: Size, halvings: Halvings): Promi
   const data = await file.arrayBuffer();
   const decoder = new ImageDecoder({ data, type: "image/jpeg", desiredWidth: side, desiredHeight: side });
   let frame: VideoFrame | undefined;
+  let bitmap: ImageBitmap | undefined;
   try {
     frame = (await decoder.decode()).image;
     const shown = { width: frame.displayWidth, height: frame.displayHeight };
     const turn = ({ width, height }: Size) =>
       shown.width === size.width ? { width, height } : { width: height, height: width };
     if (shown.width !== turn(size).width || shown.height !== turn(size).height) return null;
-    return { ...pixelsOf(draw(frame, shown, shown)), fullSize: turn(stored) };
+    // Chromium never frees its copy of a frame that is drawn as it is.
+    bitmap = await createImageBitmap(frame);
+    return { ...pixelsOf(draw(bitmap, shown, shown)), fullSize: turn(stored) };
   } finally {
+    bitmap?.close();
     frame?.close();
     decoder.close();
   }

@@ -39,7 +39,9 @@ async function assertJudged(state) {
   assert.equal(await page.locator("#diseases dd").count(), manifest.labels.diseases.length - 1);
   assert.ok(await page.getByText("Artery-to-vein ratio").isVisible());
   const [red, blue] = await page.locator("#overlay").evaluate((canvas) => {
-    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+    copy.drawImage(canvas, 0, 0);
+    const { data } = copy.getImageData(0, 0, canvas.width, canvas.height);
     const mostly = (one, other) =>
       data.filter((value, at) => at % 4 === one && value > 200 && data[at - one + other] < 100);
     return [mostly(0, 2).length, mostly(2, 0).length];

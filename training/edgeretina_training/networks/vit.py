@@ -46,6 +46,6 @@ def _read_class_token(block: Any, tokens: Tensor) -> tuple[Tensor, Tensor]:
     attention, count = block.attn, int(tokens.shape[1])
     parts = attention.qkv(block.norm1(tokens)).view(-1, count, 3, attention.num_heads, attention.head_dim)
     queries, keys, values = parts.permute(2, 0, 3, 1, 4).unbind()
-    scores = attention.q_norm(queries[:, :, :1]) @ attention.k_norm(keys).mT * attention.scale
+    scores = attention.q_norm(queries[:, :, :1]) @ attention.k_norm(keys).transpose(2, 3) * attention.scale
     token = tokens[:, 0] + block.ls1(attention.proj((scores.softmax(-1) @ values).flatten(1)))
     return token + block.ls2(block.mlp(block.norm2(token))), scores.mean((1, 2))

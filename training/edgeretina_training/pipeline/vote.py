@@ -10,6 +10,8 @@ from torch import Tensor
 from .lists import look_up, total_by
 from .segments import PixelList, Segments
 
+CLEAR_VOTE = 0.4
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -25,6 +27,7 @@ def vote(segments: Segments, coverage: Tensor, vein_logit: Tensor) -> Tally:
     """`coverage` (S, S) is the share of each pixel that is vessel, and `vein_logit` (S, S) its class.
 
     Each pixel's vote counts by its confidence and its area. Pixels at junctions keep their own class.
+    So do the slices of a segment whose vote is nearly tied: it is two vessels, and rounding would flip it.
     """
     label, anchor = segments.label, segments.anchor
     own = torch.tanh(vein_logit.flatten().gather(0, segments.pixels.position) / 2)
@@ -34,7 +37,9 @@ def vote(segments: Segments, coverage: Tensor, vein_logit: Tensor) -> Tally:
     pooled = total_by(label, lean, label) / total_by(label, area, label).clamp(min=1e-3)
     votes = torch.where(label > 0, pooled.gather(0, label), lean / area.clamp(min=1e-3))
     on_segment = (label > 0).float().gather(0, anchor)
-    pixel_votes = on_segment * votes.gather(0, anchor) + (1 - on_segment) * own
+    contest = (1 - votes.abs() / CLEAR_VOTE).clamp(min=0)
+    shown = (votes + contest * lean / area.clamp(min=1e-3)).clamp(-1, 1)
+    pixel_votes = on_segment * shown.gather(0, anchor) + (1 - on_segment) * own
     return Tally(pixel_votes, votes, area, (sure - lean.abs()) / 2)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -19,7 +19,7 @@ from edgeretina_runtime.manifests import Row
 from edgeretina_runtime.scoring import auc, ratio
 
 from ..cameras import another_camera, another_mask, apply_warp, log_uniform, random_warp
-from ..faults import FAULTS
+from ..faults import FAULTS, faintness
 from ..impostors import impostor
 from ..networks.survey import SurveyNet
 from ..pipeline.landmarks import cell_centres, locate
@@ -43,9 +43,9 @@ OUT_OF_VIEW_MARGIN = np.array([-0.01, 0.05])
 class Settings:
     backbone: str
     decoder_widths: list[int]
-    shares: dict[
-        str, float
-    ]  # of a batch: photos with landmarks, with a quality label, with neither; impostors
+    # Of a batch: photos with `landmarks`, a `quality` label, or neither (`unlabelled`, or `faint` ones among
+    # those, whose quality is then guessed from the pixels); and `impostors`.
+    shares: dict[str, float]
 
     def network(self, pretrained: bool) -> nn.Module:
         return SurveyNet(self.backbone, self.decoder_widths, len(VERDICTS), pretrained)
@@ -61,12 +61,15 @@ class _Photo:
     ungradable: float  # NaN where unlabelled
     eye: str | None
     presumed_clear: bool  # graded without a remark on the photo or the eye's media
+    faintness: float = 0.0
 
     @property
     def kind(self) -> str:
         if not np.isnan(self.points).all():
             return "landmarks"
-        return "unlabelled" if np.isnan(self.ungradable) else "quality"
+        if not np.isnan(self.ungradable):
+            return "quality"
+        return "faint" if self.faintness > 0.3 else "unlabelled"
 
 
 class SurveyLessons:
@@ -74,6 +77,8 @@ class SurveyLessons:
         self, settings: Settings, train: Sequence[Row], val: Sequence[Row], cache: SquareCache
     ) -> None:
         photos, self.val = _describe(train, cache), _describe(val, cache)
+        if settings.shares.get("faint"):
+            photos = [replace(photo, faintness=faintness(photo.square.pixels)) for photo in photos]
         self.by_kind = {kind: [photo for photo in photos if photo.kind == kind] for kind in settings.shares}
         if not self.by_kind.get("landmarks"):
             raise ManifestError(
@@ -183,7 +188,10 @@ def _vary(random: Generator, photo: _Photo, points: NDArray[np.float32]) -> tupl
     presumed_good = (
         np.isnan(photo.ungradable) and located and (photo.presumed_clear or photo.kind == "landmarks")
     )
-    verdicts[1] = np.nan if narrow and photo.ungradable > 0 else 0.05 if presumed_good else photo.ungradable
+    ungradable = photo.ungradable
+    if np.isnan(ungradable) and (presumed_good or photo.kind == "faint"):
+        ungradable = max(0.05, photo.faintness)
+    verdicts[1] = np.nan if narrow and ungradable > 0.05 else ungradable
     if verdicts[1] < 0.1:
         verdicts[CAUSES] = 0
 

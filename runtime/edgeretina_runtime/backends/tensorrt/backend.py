@@ -7,7 +7,7 @@ import weakref
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...bundle import Bundle, Graph, weights_file
+from ...bundle import Bundle, Graph
 from ...errors import BackendError
 from .. import Runner, is_installed
 from ..onnx_cpu import OnnxRuntimeBackend
@@ -114,11 +114,9 @@ def networks_of(bundle: Bundle) -> list[Graph]:
 
 
 def _build(graph: Graph, bundle: Bundle, library: Library, cache: EngineCache) -> bytes:
-    if weights_file(graph.file) in bundle.files:
-        raise BackendError(f"{graph.file} is over 2 GB, which only the backend onnxruntime loads.")
     # A warning, because those show by default, and a silent wait of minutes looks like a hang.
     log.warning("Building the engine for %s with %s. This can take minutes.", graph.file, library.version)
-    plan = library.build(bundle.files[graph.file], graph.file)
+    plan = library.build(bundle.files[graph.file], graph.file, bundle.folder)
     cache.write(graph, plan)
     return plan
 

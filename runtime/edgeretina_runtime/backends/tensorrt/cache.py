@@ -15,7 +15,7 @@ import platform
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ...bundle import MANIFEST, SEAL, Bundle, Graph
+from ...bundle import MANIFEST, SEAL, Bundle, Graph, weights_file
 from ...drafts import replacing
 from ...errors import BackendError, UsageError
 from .cuda import Device
@@ -93,7 +93,9 @@ class EngineCache:
             ) from error
 
     def _key(self, graph: Graph) -> dict[str, object]:
-        return {**self._built_for, "model_sha256": hashlib.sha256(self._bundle.files[graph.file]).hexdigest()}
+        digest = hashlib.sha256(self._bundle.files[graph.file])
+        digest.update(self._bundle.files.get(weights_file(graph.file), b""))
+        return {**self._built_for, "model_sha256": digest.hexdigest()}
 
     def _record(self, graph: Graph, plan: bytes) -> bytes:
         record = {**self._key(graph), "engine_sha256": hashlib.sha256(plan).hexdigest()}

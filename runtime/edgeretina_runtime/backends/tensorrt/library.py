@@ -8,6 +8,7 @@ import logging
 import re
 from collections import deque
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...errors import BackendError
@@ -58,8 +59,8 @@ class Library:
 
         self._logger: Any = Logger()
 
-    def build(self, model: bytes, name: str) -> bytes:
-        """Strongly typed, so that each layer has the precision that the ONNX file gives it."""
+    def build(self, model: bytes, name: str, folder: Path | None = None) -> bytes:
+        """Strongly typed, so each layer has the ONNX file's precision. `folder` holds any external data."""
         self._errors.clear()
         try:
             builder: tensorrt.Builder = self.api.Builder(self._logger)
@@ -69,7 +70,7 @@ class Library:
             ) from None
         network = builder.create_network(1 << int(self.api.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
         parser: tensorrt.OnnxParser = self.api.OnnxParser(network, self._logger)
-        if not parser.parse(model):
+        if not parser.parse(model, str(folder / name) if folder else None):
             self._errors.extend(str(parser.get_error(index)) for index in range(parser.num_errors))
             raise self.failure(f"read {name}", "Export the bundle again, or use the backend onnxruntime.")
         config = builder.create_builder_config()

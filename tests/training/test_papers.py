@@ -1,0 +1,98 @@
+"""The papers' networks, against what the papers and PyTorch say they compute."""
+
+import io
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from tiny_data import tiny_recipe
+
+from edgeretina_runtime.backends.onnx_cpu import load_model
+from edgeretina_training.conjunctival_signs import noise_outside_vessels
+from edgeretina_training.label_enhancement import enhance
+from edgeretina_training.lesions import draw_lesions
+from edgeretina_training.networks.classifier import class_logits, pool_evidence
+from edgeretina_training.networks.segnet import SegNet
+from edgeretina_training.recipe import read_recipe, with_changes
+from edgeretina_training.tasks import task_for
+
+
+def network_of(name, *changes):
+    return task_for(with_changes(read_recipe(name), changes)).network(pretrained=False).eval()
+
+
+def test_the_vit_answers_from_its_class_token_after_four_blocks_of_sixteen_heads():
+    network, view = network_of("retinal-vit"), torch.randn(2, 3, 224, 224)
+    assert [block.attn.num_heads for block in network.encoder.blocks] == [16] * 4
+    expected = network.head(network.hidden(network.encoder.forward_features(view)[:, 0]))
+    assert network(view).shape == (2, 8, 14, 14)
+    torch.testing.assert_close(pool_evidence(network(view)), expected, atol=1e-4, rtol=0)
+
+
+def test_depth_and_heads_can_be_set_for_the_ablation():
+    network = network_of("retinal-vit", "depth=2", "heads=8")
+    assert [block.attn.num_heads for block in network.encoder.blocks] == [8] * 2
+
+
+@pytest.mark.parametrize("backbone", ["resnet18", "vgg11", "swin_tiny_patch4_window7_224"])
+def test_the_vits_recipe_takes_other_backbones(backbone):
+    maps = network_of("retinal-vit", f"backbone={backbone}")(torch.randn(1, 3, 224, 224))
+    assert maps.shape == (1, 8, 7, 7)
+
+
+def test_single_label_probabilities_are_a_softmax():
+    maps, classes = torch.randn(3, 4, 2, 2), ["normal", "a", "b", "c"]
+    torch.testing.assert_close(
+        class_logits(maps, classes, True).sigmoid(), class_logits(maps, classes).softmax(1)
+    )
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_exported_segnet_unpools_as_pytorch_does():
+    torch.manual_seed(0)
+    network, view, file = SegNet([8, 8, 16], 2).eval(), torch.randn(1, 3, 32, 48), io.BytesIO()
+    torch.onnx.export(network, view, file, input_names=["x"], output_names=["y"], dynamo=False)
+    exported = load_model(file.getvalue(), "segnet", 1)({"x": view.numpy()})["y"]
+    np.testing.assert_allclose(exported, network(view).detach(), atol=1e-4)
+
+
+def test_label_enhancement_mends_edges_holes_specks_and_stray_classes():
+    pixels, label = np.full((768, 768, 3), 150, np.uint8), np.zeros((768, 768, 3), np.uint8)
+    pixels[300:307, 100:600] = 90
+    label[301:307, 100:600, 1] = 255  # a vein, a pixel too thin
+    label[303, 200] = 0
+    label[301:307, 400:410] = (255, 0, 0)
+    label[50:52, 50:52, 0] = 255
+    pixels[300, 100:600] = 20
+    enhanced = enhance(label, pixels)
+    assert (enhanced[300:307, 120:580, 1] == 255).all() and not enhanced[:290].any()
+    assert not enhanced[:, 120:580, 0].any()
+
+
+def test_the_full_size_hmt_net_has_the_papers_shape():
+    with torch.device("meta"):
+        network = network_of("hmt-net")
+    shapes = [tuple(weight.shape) for weight in network.fusion.parameters() if weight.shape[2:] == (3, 3)]
+    assert shapes == [(4096, 10240, 3, 3), (2048, 4096, 3, 3)]
+    assert sum(weight.numel() for weight in network.parameters()) == pytest.approx(570e6, rel=0.01)
+
+
+def test_noise_leaves_the_vessels_and_the_surround_alone():
+    pixels = np.zeros((112, 112, 3), np.uint8)
+    pixels[20:90] = (230, 200, 200)
+    cv2.line(pixels, (50, 25), (50, 85), (170, 60, 60), 2)
+    changed = (noise_outside_vessels(np.random.default_rng(0), pixels, 6) != pixels).any(2)
+    assert not changed[30:80, 50].any() and not changed[:20].any() and changed[30:80, 70:].mean() > 0.9
+
+
+def test_drawn_lesions_are_small_and_leave_the_photo_they_were_given(demo_pixels):
+    healthy = cv2.resize(demo_pixels, (384, 384), interpolation=cv2.INTER_AREA)
+    before = healthy.copy()
+    darker = draw_lesions(np.random.default_rng(0), healthy, referable=False)[..., 1] < before[..., 1] - 3.0
+    assert 3 <= darker.sum() < 400 and (healthy == before).all()
+
+
+def test_an_unknown_setting_is_named():
+    with pytest.raises(Exception, match="layers"):
+        task_for(with_changes(tiny_recipe("diseases"), ["layers=3"]))
