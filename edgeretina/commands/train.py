@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import logging
 import math
 from pathlib import Path
 
@@ -41,6 +42,7 @@ def run(options: argparse.Namespace) -> int:
         from edgeretina_training.run import Run
         from edgeretina_training.stages import FOLDS, cross_validate, train_stages, with_columns
 
+    logging.getLogger("timm").setLevel(logging.ERROR)  # it warns of each ImageNet head that goes unused
     if not options.max_minutes >= 0:
         raise UsageError(f"--max-minutes is {options.max_minutes}. Give 0 or more.")
     if options.fold_by and options.folds is None:

@@ -136,8 +136,7 @@ class _Attempt:
             is_fair = trial == everything[: len(trial)]
             blamed = self._at_fault(failed) if failed else self._named(self.verdict.stages if is_fair else [])
             if not blamed and trial == everything:
-                converted = Bundle(self.exact.manifest, self._files(self.networks))
-                blamed = self._named(check_golden(Screener(converted, "onnxruntime")).stages)
+                blamed = self._at_fault_in_the_end()
             causes = ", ".join(blamed) or "no network"
             log.info("Over budget on %d of %d photos. At fault: %s.", len(failed), len(trial), causes)
             following = {name: next(self._conversions[name], None) for name in blamed}
@@ -164,6 +163,12 @@ class _Attempt:
         verdicts = {name: self._try([name], failed[:TRIAL_PHOTOS])[1] for name in self.networks}
         alone = [name for name, verdict in verdicts.items() if any(each.problems for each in verdict.photos)]
         return alone or self._named([each.first_diverged for each in self.verdict.photos])
+
+    def _at_fault_in_the_end(self) -> list[str]:
+        """By the golden case and the gates that need labels, once every photo is within the budget."""
+        converted = Screener(Bundle(self.exact.manifest, self._files(self.networks)), "onnxruntime")
+        gates = label_gates(self.reference.photos(), self.sitting.photos(), self.options.budget)
+        return self._named(check_golden(converted).stages + ["diseases"] * bool(gate_problems(gates)))
 
     def _named(self, stages: Sequence[str | None]) -> list[str]:
         return [name for name in self.networks if name in stages]

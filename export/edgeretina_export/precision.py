@@ -19,7 +19,7 @@ from .sensitivity import rank_by_damage
 from .weights import input_moments
 
 PRECISIONS = ("int8", "float16", "float32")
-FLOAT_TENSOR_COUNTS = (1, 4, 12, 28, 56, 10_000)  # tried in turn; the last leaves only the weights in int8
+FLOAT_TENSOR_COUNTS = (1, 2, 4, 8, 16, 32, 10_000)  # tried in turn; the last leaves only the weights in int8
 _RANKING_VIEWS = 4
 
 
@@ -41,6 +41,7 @@ def conversions(
     quantized = quantize(even, views, moments=moments)
     if not least_float:
         yield Converted(quantized)
+        yield Converted(quantize(even, views, moments=moments, widest=True))
     ranked = rank_by_damage(quantized, views[:_RANKING_VIEWS])
     for count in sorted({max(count, least_float) for count in FLOAT_TENSOR_COUNTS}):
         float_layers = sorted({name for readers in ranked[:count] for name in readers})

@@ -12,6 +12,7 @@ import nncf
 import numpy as np
 import onnx
 from nncf.quantization.advanced_parameters import AdvancedQuantizationParameters, QuantizationParameters
+from nncf.quantization.range_estimator import RangeEstimatorParametersSet as _RANGES
 from numpy.typing import NDArray
 from onnx import helper
 
@@ -28,8 +29,12 @@ def quantize(
     views: Sequence[NDArray[Any]],
     keep_float: Collection[str] = (),
     moments: Mapping[str, Moments] | None = None,
+    widest: bool = False,
 ) -> onnx.ModelProto:
-    """Calibrated on `views`. `keep_float` names the nodes to leave alone."""
+    """Calibrated on `views`. `keep_float` names the nodes to leave alone.
+
+    A tensor's range is the mean of each view's. The `widest` has coarser steps, but cuts off no peak.
+    """
     name = model.graph.input[0].name
     has_attention = any(node.op_type == "Softmax" for node in model.graph.node)
     nncf.set_log_level(logging.ERROR)
@@ -45,6 +50,7 @@ def quantize(
                 overflow_fix=nncf.OverflowFix.DISABLE,
                 disable_bias_correction=True,
                 activations_quantization_params=QuantizationParameters(per_channel=False),
+                activations_range_estimator_params=_RANGES.MINMAX if widest else _RANGES.MEAN_MINMAX,
             ),
         )
     editor = Editor(quantized)

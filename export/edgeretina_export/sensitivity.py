@@ -11,14 +11,19 @@ from numpy.typing import NDArray
 
 from .editing import Editor, run_network
 
+FREE_SIZE = 250_000  # up to this many values, a tensor takes well under a millisecond
+
 
 def rank_by_damage(quantized: onnx.ModelProto, views: Sequence[NDArray[Any]]) -> list[list[str]]:
-    """For each quantized tensor, worst first, the names of the nodes that read it.
+    """For each quantized tensor, worst for its size first, the names of the nodes that read it.
 
-    A tensor's damage is how far the outputs move when it alone is rounded.
+    A tensor's damage is how far the outputs move when it alone is rounded. Its size stands for the time
+    that keeping it in float costs.
     """
     editor = Editor(quantized)
     exact = list(run_network(_rounding_only(quantized, None), views))
+    inputs = {quantizer.input[0] for quantizer in editor.of_type("QuantizeLinear")}
+    (inner,) = run_network(quantized, views[:1], sorted(inputs))
     ranked = []
     for quantizer in editor.of_type("QuantizeLinear"):
         rounded = run_network(_rounding_only(quantized, quantizer.output[0]), views)
@@ -30,7 +35,7 @@ def rank_by_damage(quantized: onnx.ModelProto, views: Sequence[NDArray[Any]]) ->
         readers = [
             user.name for back in editor.users[quantizer.output[0]] for user in editor.users[back.output[0]]
         ]
-        ranked.append((-damage, readers))
+        ranked.append((-damage / max(inner[quantizer.input[0]].size, FREE_SIZE), readers))
     return [readers for _, readers in sorted(ranked)]
 
 

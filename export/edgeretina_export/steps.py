@@ -78,7 +78,7 @@ def fundus_steps(networks: Mapping[str, nn.Module], diseases: Settings) -> list[
 
 def fundus_manifest(steps: Sequence[Step], classes: Sequence[str]) -> Manifest:
     settings = {
-        "min_quality": 0.8,  # good validation photos score over 0.9
+        "min_quality": 0.4,  # no gradable EyePACS validation photo scores under 0.8
         "min_vessel_fraction": 0.01,
         **deciding_settings(classes),
         "confident": 0.5,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ DEFAULT_SENSITIVITY = 0.88
 MIN_DISEASED = 20  # with fewer, the sensitivity's 95% interval is wider than 30 points
 MIN_OF_EACH_LABEL = 10
 LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 0.001, 0.5
+MOST_MARGIN = 0.02
 _PRIOR_STRENGTH = 2.0
 
 
@@ -59,7 +60,7 @@ def calibrate(
     """The screener's bundle, unsaved, with probabilities and thresholds fitted to `rows`.
 
     All diseases share one threshold on their calibrated probability, since that catches the most
-    diseased for a given number of referrals. It is the highest at which each manifest with enough
+    diseased for a given number of referrals. It lies just under the highest at which each manifest with enough
     diseased reaches `sensitivity`. A disease with too few labels keeps its old calibration, and one
     with no positive label its old threshold too.
     """
@@ -91,22 +92,25 @@ def calibrate(
     def at(threshold: float) -> dict[str, Any]:
         return settings | {"thresholds": np.where(moves, threshold, settings["thresholds"]).tolist()}
 
-    def is_enough(threshold: float) -> bool:
+    def caught(threshold: float) -> list[float]:
+        """The share of the diseased in each set that has enough of them, or in all together."""
         sets = _judge(screener.pipeline, screened, at(threshold)).values()
-        caught = [~each.cleared[_has_referring_disease(each.labels, settings)] for each in sets]
-        judged = [each for each in caught if len(each) >= MIN_DISEASED] or [np.concatenate(caught)]
+        found = [~each.cleared[_has_referring_disease(each.labels, settings)] for each in sets]
+        judged = [each for each in found if len(each) >= MIN_DISEASED] or [np.concatenate(found)]
         if len(judged[0]) < MIN_DISEASED:
             raise _too_few()
-        return all(each.mean() >= sensitivity for each in judged)
+        return [each.mean() for each in judged]
 
-    low, high = LOWEST_THRESHOLD, HIGHEST_THRESHOLD
-    if not is_enough(low):
+    if min(caught(LOWEST_THRESHOLD)) < sensitivity:
         raise UsageError(
             f"No threshold catches {sensitivity:.0%} of these diseased. Give a lower sensitivity."
         )
-    while high - low > 0.001:
-        middle = round((low + high) / 2, 4)
-        low, high = (middle, high) if is_enough(middle) else (low, middle)
+    highest = _highest(
+        lambda threshold: min(caught(threshold)) >= sensitivity, LOWEST_THRESHOLD, HIGHEST_THRESHOLD
+    )
+    # One patient lies just above that, and rounding would clear them. So go halfway to the next.
+    shares, floor = caught(highest), max(LOWEST_THRESHOLD, highest - 2 * MOST_MARGIN)
+    low = round((highest + _highest(lambda threshold: caught(threshold) != shares, floor, highest)) / 2, 4)
 
     reached = {
         name: {
@@ -119,6 +123,14 @@ def calibrate(
     # The old scores and sign-off speak of the old thresholds.
     files = {name: content for name, content in screener.bundle.files.items() if name != SIGN_OFF}
     return Bundle(replace(manifest, settings=at(low), scores=scores), files)
+
+
+def _highest(holds: Callable[[float], bool], low: float, high: float) -> float:
+    """By bisection; `low` if it never holds."""
+    while high - low > 0.001:
+        middle = round((low + high) / 2, 4)
+        low, high = (middle, high) if holds(middle) else (low, middle)
+    return low
 
 
 def fit_platt(logits: NDArray[Any], labels: NDArray[Any], old: tuple[float, float]) -> tuple[float, float]:

@@ -22,7 +22,7 @@ from .quality import ADVICE
 BRANCHING_COEFFICIENTS = (0.88, 0.95)  # arteries, veins
 VESSELS_USED = 6
 MIN_VESSELS = 2.5
-SURE_VOTE = 0.6
+SURE_VOTE = 0.9
 ZONE_FADE_RADII = 0.25
 TRUSTED_LENGTH_PX = 2
 SHARED_RAMP = (0.12, 0.24)  # of a segment's area: from one vessel to an artery and a vein side by side
@@ -63,15 +63,16 @@ def zone_b_vessels(lines: Lines, centre: Tensor, radius: Tensor) -> tuple[Tensor
 
     radii = distance(lines.points, centre) / radius
     in_zone = (1 + torch.minimum(radii - inner, outer - radii) / ZONE_FADE_RADII).clamp(0, 1)
-    length, area, shared_area = (
+    length, area, shared_area, leaning = (
         total_by(lines.segment, lines.trust * in_zone * values, lines.counts)
-        for values in (lines.steps, lines.areas, lines.shared_areas)
+        for values in (lines.steps, lines.areas, lines.shared_areas, lines.leans)
     )
     width = area / length.clamp(min=1e-3)
     # Spurs, and the links inside a crossing, have no trusted point.
     presence = crossed * (length / TRUSTED_LENGTH_PX).clamp(max=1)
 
-    lean = lines.votes * torch.tensor([[-1.0], [1.0]])
+    # The vote within the zone, since the whole segment's changes with every junction that comes or goes.
+    lean = leaning / area.clamp(min=1e-3) * torch.tensor([[-1.0], [1.0]])
     belief = (0.5 + lean / (2 * SURE_VOTE)).clamp(0, 1)
     shared = shared_area / area.clamp(min=1e-3)
     paired = ((shared - SHARED_RAMP[0]) / (SHARED_RAMP[1] - SHARED_RAMP[0])).clamp(0, 1)

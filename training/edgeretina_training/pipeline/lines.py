@@ -24,6 +24,7 @@ class Lines:
     areas: Tensor  # (P,) and the area of vessel
     shared_areas: Tensor  # (P,) see `Tally`
     trust: Tensor  # (P,) 0 near an end, where the area is partly another vessel's or a tip's, rising to 1
+    leans: Tensor  # (P,) its area times its own vote
     counts: Tensor  # (S,) of points
     votes: Tensor  # (S,)
     lengths: Tensor  # (S,)
@@ -61,7 +62,8 @@ def trace_lines(
 
     areas = area.gather(0, order) * (order > 0)
     lengths = total_by(segment, steps, counts)
-    rough_widths = total_by(segment, areas, counts) / lengths
+    leans, segment_areas = areas * votes.gather(0, order), total_by(segment, areas, counts)
+    rough_widths = segment_areas / lengths
     trust = ((from_end - 1 - rough_widths.gather(0, segment) / 2) / TRUST_RAMP_PX).clamp(0, 1)
     weight = trust + 1e-3  # so that a stub with no trusted point still gets a width
     own_junctions = junctions.gather(1, last_pixels.expand(2, -1))
@@ -74,8 +76,9 @@ def trace_lines(
         areas=areas,
         shared_areas=shared_area.gather(0, order),
         trust=trust,
+        leans=leans,
         counts=counts,
-        votes=votes.gather(0, last_pixels),
+        votes=total_by(segment, leans, counts) / segment_areas.clamp(min=1e-3),
         lengths=lengths,
         widths=total_by(segment, weight * areas, counts) / total_by(segment, weight * steps, counts),
         middles=_take(points, starts + (counts - 1) / 2),

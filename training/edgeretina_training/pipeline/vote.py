@@ -18,7 +18,7 @@ class Tally:
     """Votes run from -1 (artery) to 1 (vein). Areas are in pixels."""
 
     pixel_votes: Tensor  # (N,) for each vessel pixel
-    votes: Tensor  # (M,) for each centre-line pixel
+    votes: Tensor  # (M,) each centre-line pixel's own, from its slice
     area: Tensor  # (M,) of the slice of vessel that belongs to each centre-line pixel
     shared_area: Tensor  # (M,) the part of it that surely is of the other class than the rest
 
@@ -35,12 +35,12 @@ def vote(segments: Segments, coverage: Tensor, vein_logit: Tensor) -> Tally:
     pixel_lean = pixel_area * own
     area, lean, sure = (total_by(anchor, part, label) for part in (pixel_area, pixel_lean, pixel_lean.abs()))
     pooled = total_by(label, lean, label) / total_by(label, area, label).clamp(min=1e-3)
-    votes = torch.where(label > 0, pooled.gather(0, label), lean / area.clamp(min=1e-3))
+    votes, slice_votes = pooled.gather(0, label), lean / area.clamp(min=1e-3)
     on_segment = (label > 0).float().gather(0, anchor)
     contest = (1 - votes.abs() / CLEAR_VOTE).clamp(min=0)
-    shown = (votes + contest * lean / area.clamp(min=1e-3)).clamp(-1, 1)
+    shown = (votes + contest * slice_votes).clamp(-1, 1)
     pixel_votes = on_segment * shown.gather(0, anchor) + (1 - on_segment) * own
-    return Tally(pixel_votes, votes, area, (sure - lean.abs()) / 2)
+    return Tally(pixel_votes, slice_votes, area, (sure - lean.abs()) / 2)
 
 
 def covered_area(pixels: PixelList, coverage: Tensor) -> Tensor:

@@ -127,7 +127,7 @@ class VesselLessons:
             logits, label, self.weights.to(label.device), self.settings.class_emphasis
         )
         mismatches = multiloss.mismatch(logits, label, targets["ranges"])
-        return multiloss.multiloss(losses, mismatches, self.settings.segment_weight)
+        return multiloss.multiloss(losses, mismatches, self.settings.segment_weight) / self.weights.median()
 
     def validate(self, predict: Predict) -> dict[str, float]:
         confusion = np.zeros((3, 3), np.int64)
