@@ -19,7 +19,16 @@ from .sensitivity import rank_by_damage
 from .weights import input_moments
 
 PRECISIONS = ("int8", "float16", "float32")
-FLOAT_TENSOR_COUNTS = (1, 2, 4, 8, 16, 32, 10_000)  # tried in turn; the last leaves only the weights in int8
+FLOAT_TENSOR_COUNTS = (
+    1,
+    2,
+    4,
+    8,
+    16,
+    32,
+    64,
+    10_000,
+)  # tried in turn; the last leaves only the weights in int8
 _RANKING_VIEWS = 4
 
 

@@ -22,7 +22,7 @@ from .scoring import share
 from .screener import Screener, refers_setting
 from .splits import data_name, split_rows
 
-DEFAULT_SENSITIVITY = 0.88
+DEFAULT_SENSITIVITY = 0.86
 MIN_DISEASED = 20  # with fewer, the sensitivity's 95% interval is wider than 30 points
 MIN_OF_EACH_LABEL = 10
 LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 0.001, 0.5
@@ -60,7 +60,7 @@ def calibrate(
     """The screener's bundle, unsaved, with probabilities and thresholds fitted to `rows`.
 
     All diseases share one threshold on their calibrated probability, since that catches the most
-    diseased for a given number of referrals. It lies just under the highest at which each manifest with enough
+    diseased for a given number of referrals. It is about the highest at which each manifest with enough
     diseased reaches `sensitivity`. A disease with too few labels keeps its old calibration, and one
     with no positive label its old threshold too.
     """

@@ -27,12 +27,10 @@ def probabilities(result):
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.filterwarnings("error")
-def test_every_form_gives_the_clean_photos_result(form, screener, demo_pixels, demo_result, request):
+def test_every_form_gives_the_clean_photos_result(form, screener, demo_pixels, demo_result):
     result = screener.screen(FORMS[form](demo_pixels), ["diseases"])
     assert len(result.diseases) == 9
     assert result.outcome == demo_result.outcome
-    if form in ("png, palette", "400 px"):
-        request.applymarker(pytest.mark.xfail(reason="the lost detail moves the network; see docs/photos.md"))
     assert probabilities(result) == pytest.approx(probabilities(demo_result), abs=0.05)
 
 
@@ -44,14 +42,9 @@ def test_a_blank_frame_is_screened_and_not_cleared(level, format, screener):
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 3), (2, 3, 3), (16, 16), (100, 120, 3), (1, 900, 3)])
-def test_a_tiny_picture_is_screened_and_not_cleared(shape, screener, request):
+def test_a_tiny_picture_is_screened_and_not_cleared(shape, screener):
     picture = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
     outcome = screener.screen(saved(picture, "PNG")).outcome
-    assert outcome != "no_finding"
-    if shape == (2, 3, 3):
-        request.applymarker(
-            pytest.mark.xfail(reason="a smooth field looks like a dense cataract", strict=False)
-        )
     assert outcome in ("not_fundus", "retake")
 
 

@@ -52,7 +52,7 @@ def test_a_photos_outcome_follows_the_order_of_the_rules(screener, logit, fault,
 
 
 def test_a_disease_that_does_not_refer_does_not_decide(screener):
-    assert decide(screener, 3, refers=[0, 1, 0, 1, 1, 1, 1, 1]) == "no_finding"
+    assert decide(screener, 3, refers=[0, 1, 0, 1, 1, 1, 1, 1, 1]) == "no_finding"
 
 
 @given(st.lists(st.tuples(*map(st.sampled_from, (OUTCOMES, EYES, EYES))), min_size=1, max_size=5))

@@ -53,7 +53,7 @@ def test_refitted_thresholds_reach_the_target_and_leave_unlabelled_diseases_alon
         assert main([*command, "--sensitivity", str(target), "--out", str(tmp_path / "out")]) == 0
         thresholds[target] = Bundle.open(tmp_path / "out").manifest.settings["thresholds"]
     assert thresholds[1.0][1] < thresholds[0.5][1]
-    assert thresholds[1.0][2:] == Bundle.open().manifest.settings["thresholds"][2:]
+    assert thresholds[1.0][2:8] == Bundle.open().manifest.settings["thresholds"][2:8]
 
     refitted = Screener(tmp_path / "out", threads=1)
     diseased = [row["image"] for row in rows if row["dr_grade"] != "0"]

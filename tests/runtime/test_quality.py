@@ -50,23 +50,12 @@ NOT_EYES = {
 }
 
 
-TAKEN_FOR_CATARACT = pytest.mark.xfail(
-    reason="a plain orange field looks like a dense cataract; see the model card", strict=False
-)
-
-
 @pytest.mark.parametrize("name", NOT_EYES)
 def test_a_picture_of_no_retina_is_never_cleared(lenient, name):
     assert lenient.screen(NOT_EYES[name]()).outcome in ("not_fundus", "retake")
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(name, marks=[TAKEN_FOR_CATARACT] * ("orange" in name or "pixel" in name))
-        for name in NOT_EYES
-    ],
-)
+@pytest.mark.parametrize("name", NOT_EYES)
 def test_a_picture_of_no_retina_is_not_referred(screener, name):
     assert screener.screen(NOT_EYES[name]()).outcome in ("not_fundus", "retake")
 

@@ -32,7 +32,7 @@ def test_the_demo_photo_is_a_good_left_eye_with_its_landmarks_where_they_are(dem
     assert math.dist(demo_result.disc.center, (220, 645)) < 40
     assert math.dist(demo_result.fovea, (700, 705)) < 50
     assert demo_result.disc.mask[645, 220] > 0 and demo_result.disc.mask[705, 700] == 0
-    assert list(demo_result.diseases) == list(ODIR_LETTERS)
+    assert list(demo_result.diseases) == [*ODIR_LETTERS, "referable_dr"]
 
 
 def test_vessels_lie_on_dark_lines_and_veins_are_the_darker(demo_result, demo_pixels):
@@ -136,7 +136,7 @@ def test_a_patient_is_cleared_only_with_both_eyes(lenient, demo_pixels):
 
 def test_a_patient_has_the_worse_eyes_probabilities(screener, demo_pixels):
     left = demo_pixels[::2, ::2]
-    patient = with_settings(screener, thresholds=[2] + [0] * 7).screen_patient(left, left[:, ::-1] // 2)
+    patient = with_settings(screener, thresholds=[2] + [0] * 8).screen_patient(left, left[:, ::-1] // 2)
     assert patient.outcome == "refer" and patient.diseases["glaucoma"].flagged
     for name, disease in patient.diseases.items():
         eyes = [eye.diseases[name].probability for eye in (patient.left, patient.right)]
@@ -144,7 +144,7 @@ def test_a_patient_has_the_worse_eyes_probabilities(screener, demo_pixels):
 
 
 def test_only_the_chosen_diseases_refer(screener):
-    flags_myopia = with_settings(screener, thresholds=[2, 2, 2, 2, 2, 2, 0, 2]).bundle
+    flags_myopia = with_settings(screener, thresholds=[2, 2, 2, 2, 2, 2, 0, 2, 2]).bundle
     assert Screener(flags_myopia, refer=["myopia"]).screen(demo_photo(), ["diseases"]).outcome == "refer"
     result = Screener(flags_myopia, refer=["glaucoma"]).screen(demo_photo(), ["diseases"])
     assert result.outcome == "no_finding" and result.diseases["myopia"].flagged

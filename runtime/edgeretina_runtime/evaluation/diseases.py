@@ -47,7 +47,7 @@ def disease_figures(subjects: Subjects) -> dict[str, Any]:
         "healthy_cleared": share(subjects.cleared[subjects.healthy]),
     }
     scored = np.not_equal(subjects.classes, REFERABLE)
-    if (whole := known[:, scored].all(1)).any():
+    if scored.sum() > 1 and (whole := known[:, scored].all(1)).any():
         truth, found = (table[whole][:, scored] for table in (subjects.labels, subjects.probabilities))
         figures["odir"] = _overall(truth, found)
         figures["odir"]["intervals"] = bootstrap(lambda at: _overall(truth[at], found[at]), len(truth))

@@ -18,18 +18,22 @@ def densities(
 ) -> list[Floats]:
     """(2,) for each zone: the share of the retina there that each kind covers."""
     side = len(mask)
-    found = np.flatnonzero(mask.ravel() > 0)
+    found = np.flatnonzero(mask.ravel() > 0).astype(np.int32)
     rows = found // side
-    pixels = (found - rows * side + 0.5) + 1j * (rows + 0.5)
-    steps = np.arange(_FIELD_STEP_PX / 2, side, _FIELD_STEP_PX)
-    cells = (steps * len(field_map) / side).astype(np.intp)
-    grid, retina = steps + 1j * steps[:, None], field_map[np.ix_(cells, cells)] * _FIELD_STEP_PX**2
-    labels = mask.ravel()[found]
-    return [
-        np.bincount(labels[lines.within(pixels, zone)], minlength=3)[1:]
-        / max(float(retina[lines.within(grid, zone)].sum()), 1)
-        for zone in zones
+    # Single precision, since there are some 50,000 of these.
+    pixels = np.stack([found - rows * side, rows], 1, dtype=np.float32, casting="unsafe").view(np.complex64)[
+        :, 0
     ]
+    pixels += 0.5 + 0.5j
+    steps = np.arange(_FIELD_STEP_PX / 2, side, _FIELD_STEP_PX, dtype=np.float32)
+    cells = (steps * len(field_map) / side).astype(np.intp)
+    grid, retina = steps + 1j * steps[:, None], field_map[cells][:, cells] * _FIELD_STEP_PX**2
+    is_vein, shares = mask.take(found) == 2, []
+    for zone in zones:
+        inside = lines.within(pixels, zone)
+        veins, area = np.count_nonzero(inside & is_vein), float((retina * lines.within(grid, zone)).sum())
+        shares.append(np.array([np.count_nonzero(inside) - veins, veins]) / max(area, 1))
+    return shares
 
 
 def fractal_dimensions(lines: CentreLines, chosen: Flags, side_px: int) -> Floats:
