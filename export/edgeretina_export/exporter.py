@@ -94,7 +94,7 @@ class _Attempt:
     def __init__(self, examination: Examination, samples: Samples, options: Options) -> None:
         self.samples, self.options = samples, options
         models = trace_all(examination.steps, examination.reference(), examination.photo)
-        files = {}
+        files: dict[str, bytes] = {}
         for name in examination.runs:
             files |= move_weights_out(models[name], f"{name}.onnx")
         self.precision = options.precision or ("float32" if files else "int8")

@@ -149,7 +149,7 @@ def _read_rows(path: Path, sheet: Sheet, start: int, image_names: Sequence[str])
     places = _find_columns(lines[start], image_names)
     decimal_mark = _decimal_mark(lines[start + 1 :], sheet.decimal_mark)
 
-    rows = []
+    rows: list[Row] = []
     for line, written in enumerate(lines[start + 1 :], start=start + 2):
         texts = [text.strip() for text in written]
         if not any(texts) or written == lines[start]:  # joined files repeat their header

@@ -121,7 +121,8 @@ def test_what_ships_is_int8_and_within_its_size_limits():
         assert sum(each.size for each in arrays if each.dtype == np.int8) > 0.7 * sum(
             each.size for each in arrays
         )
-        assert [content.count(stored) for stored in UINT8_ZERO_POINTS] == [1, 1]
+        # The disease network has int8 weights alone, as docs/export.md explains.
+        assert [content.count(stored) for stored in UINT8_ZERO_POINTS] == [int(graph.name != "diseases")] * 2
 
 
 def test_the_shipped_runs_are_the_ones_behind_the_shipped_bundle():

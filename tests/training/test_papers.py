@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from tiny_data import tiny_recipe
 
 from edgeretina_runtime.backends.onnx_cpu import load_model
 from edgeretina_training.conjunctival_signs import noise_outside_vessels
@@ -91,8 +90,3 @@ def test_drawn_lesions_are_small_and_leave_the_photo_they_were_given(demo_pixels
     before = healthy.copy()
     darker = draw_lesions(np.random.default_rng(0), healthy, referable=False)[..., 1] < before[..., 1] - 3.0
     assert 3 <= darker.sum() < 400 and (healthy == before).all()
-
-
-def test_an_unknown_setting_is_named():
-    with pytest.raises(Exception, match="layers"):
-        task_for(with_changes(tiny_recipe("diseases"), ["layers=3"]))

@@ -99,3 +99,11 @@ def test_folds_are_by_hospital_where_there_are_several_and_never_split_a_patient
     assert usual_grouping(rows) == "hospital"
     with pytest.raises(ManifestError, match="two folds"):
         Fold(1, 2, "hospital").split(rows)
+
+
+@pytest.mark.parametrize(
+    "change", ["heads=5", "backbone=resnot", "depth=0", "steps=few", "layers=2", "steps"]
+)
+def test_a_change_that_cannot_work_is_refused_before_anything_is_written(arguments, change, tmp_path, capsys):
+    assert main(arguments(tmp_path / "run", change)) in (1, 2)
+    assert capsys.readouterr().err.startswith("edgeretina: ") and not (tmp_path / "run").exists()

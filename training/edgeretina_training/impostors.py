@@ -93,7 +93,7 @@ def plain_field(random: Generator, size: int) -> Pixels:
         random, np.full((size, size, 3), colour, np.uint8), random.choice([0, random.uniform(0, 8)])
     )
     radius = int(size * random.choice([0.5, 0.5, 1]))
-    pixels *= cv2.circle(np.zeros_like(pixels), (size // 2, size // 2), radius, (1, 1, 1), -1)
+    pixels[cv2.circle(np.zeros_like(pixels), (size // 2, size // 2), radius, (1, 1, 1), -1) == 0] = 0
     bar = int(size * random.choice([0, 0, 0.125, 0.17]))
     pixels[:bar] = pixels[size - bar :] = 0
     return pixels

@@ -22,7 +22,7 @@ def enhance(label: Pixels, pixels: Pixels) -> Pixels:
     joined = drawn | (near & _vessel_tree(pixels, drawn))
     closed = cv2.morphologyEx(joined.view(np.uint8), cv2.MORPH_CLOSE, _disc(3))
     _, pieces, sizes, _ = cv2.connectedComponentsWithStats(closed)
-    vessels = (pieces > 0) & (sizes[pieces, cv2.CC_STAT_AREA] >= LEAST_PIECE_PX)
+    vessels = (pieces > 0) & (sizes[:, cv2.CC_STAT_AREA].take(np.asarray(pieces, np.intp)) >= LEAST_PIECE_PX)
 
     lean = cv2.blur(label[..., 1].astype(np.float32) - label[..., 0], (3, 3)) / 16
     logits = torch.from_numpy(np.stack([np.where(vessels, 8, -8), lean]).astype(np.float32))

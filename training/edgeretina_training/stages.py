@@ -11,7 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from edgeretina_runtime.errors import UsageError
+import torch
+
+from edgeretina_runtime.errors import RunError, UsageError
 
 from . import team
 from .folds import Fold, usual_grouping
@@ -25,11 +27,16 @@ FORMAT_VERSION = 1
 
 
 def with_columns(recipe: Recipe, data: Sequence[Path]) -> Recipe:
-    """The recipe with the label columns that it leaves to the manifests."""
+    """The recipe with the label columns that it leaves to the manifests, once its network proves to build."""
     task = task_for(recipe)
-    if not hasattr(task, "from_columns"):
-        return recipe
-    return recipe.changed({"settings": task.from_columns(unheld_rows(data))})
+    if hasattr(task, "from_columns"):
+        recipe = recipe.changed({"settings": task.from_columns(unheld_rows(data))})
+    try:
+        with torch.device("meta"):  # now, and not once every photo is prepared
+            task_for(recipe).network(pretrained=False)
+    except (AssertionError, RuntimeError, TypeError, ValueError) as error:  # as timm raises them
+        raise RunError(f"The recipe's network cannot be built: {error}. Check its settings.") from error
+    return recipe
 
 
 def train_stages(

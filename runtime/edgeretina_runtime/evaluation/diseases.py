@@ -64,7 +64,7 @@ def figures_by_group(subjects: Subjects) -> dict[str, Any]:
     groups: dict[str, list[int]] = {}
     for index, row in enumerate(subjects.rows):
         age = row.number("age") if re.fullmatch(r"[\d.,]+", row.text("age")) else None
-        band = age is not None and next(name for limit, name in _AGES if age < limit)
+        band = "" if age is None else next(name for limit, name in _AGES if age < limit)
         for group in filter(None, [row.text("sex").lower(), band]):
             groups.setdefault(group, []).append(index)
     found = {group: disease_figures(subjects.only(groups[group])) for group in sorted(groups)}

@@ -1,7 +1,15 @@
 /** All decoding and inference, off the page's thread. */
 
 import { expose, transfer } from "comlink";
-import { type Decoder, goldenPhoto, type Photo, type ResultDict, Screener, type ScreenOptions, toDict } from "edgeretina";
+import {
+  type Decoder,
+  goldenPhoto,
+  type Photo,
+  type ResultDict,
+  Screener,
+  type ScreenOptions,
+  toDict,
+} from "edgeretina";
 import { fromFile, fromUrl } from "edgeretina/web";
 import * as ort from "onnxruntime-web/wasm";
 

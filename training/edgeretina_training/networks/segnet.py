@@ -52,7 +52,7 @@ def pool(features: Tensor) -> tuple[Tensor, Tensor]:
 def unpool(features: Tensor, place: Tensor) -> Tensor:
     if place.is_floating_point():
         return F.interpolate(features, scale_factor=2) * place
-    return F.max_unpool2d(features, place, 2)
+    return F.max_unpool2d(features, place, (2, 2))
 
 
 def _block(inputs: int, middle: int, outputs: int) -> nn.Sequential:

@@ -8,6 +8,8 @@ from typing import Any
 import timm
 from torch import Tensor, nn
 
+from edgeretina_runtime.errors import RunError
+
 
 def is_vit(backbone: str) -> bool:
     return timm.models.is_model_in_modules(backbone, ["vision_transformer", "deit"])
@@ -23,11 +25,11 @@ class TokenViT(nn.Module):
         super().__init__()
         # Pretrained weights fit only the whole depth, whose first blocks are then kept.
         whole = options if pretrained else options | {"depth": depth}
-        self.encoder: Any = timm.create_model(backbone, pretrained, num_classes=0, **whole)
-        if not 1 <= depth <= len(self.encoder.blocks):
-            raise ValueError(f"depth must be from 1 to {len(self.encoder.blocks)}")
-        del self.encoder.blocks[depth:]
-        width = self.encoder.embed_dim
+        encoder: Any = timm.create_model(backbone, pretrained, num_classes=0, **whole)
+        if not 1 <= depth <= len(encoder.blocks):
+            raise RunError(f"depth is {depth}. Give 1 or more, and at most the pretrained backbone's own.")
+        del encoder.blocks[depth:]
+        self.encoder, width = encoder, encoder.embed_dim
         self.hidden = nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.Dropout(0.1))
         self.head = nn.Linear(width, classes)
 

@@ -117,9 +117,9 @@ class VesselLessons:
                 else apply_warp(example.ranges, warp, crop, cv2.INTER_NEAREST)
             )
         gains = np.exp(random.uniform(-0.3, 0.25, (size, 1, 1, 1)) + random.normal(0, 0.1, (size, 3, 1, 1)))
-        view = (to_tensor(views) / _LEVELS_PER_UNIT - VIEW_LIMIT) * torch.from_numpy(gains).float()
+        batch = (to_tensor(views) / _LEVELS_PER_UNIT - VIEW_LIMIT) * torch.from_numpy(gains).float()
         targets = {"label": to_tensor(labels) / 255, "ranges": torch.from_numpy(np.stack(ranges)).long()}
-        return view.clamp(-VIEW_LIMIT, VIEW_LIMIT), targets
+        return batch.clamp(-VIEW_LIMIT, VIEW_LIMIT), targets
 
     def loss(self, outputs: list[Tensor], targets: Targets) -> Tensor:
         logits, label = outputs[0].contiguous(), targets["label"]
