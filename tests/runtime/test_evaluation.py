@@ -52,6 +52,7 @@ def test_swapped_labels_score_nothing_and_a_failed_photo_counts_as_a_miss(screen
     manifests = [write_manifest(tmp_path / f"{len(rows)}.csv", rows) for rows in (swapped, half)]
     swapped, half = evaluate(screener, manifests).values()
     assert [swapped["vessels"][name] for name in ("artery_dice", "vein_dice", "av_accuracy")] == [0, 0, 0]
+    assert half["vessels"].pop("intervals")["vein_dice"]["interval"] == [0, 1]
     assert half["vessels"] == pytest.approx({"artery_dice": 2 / 3, "vein_dice": 2 / 3, "av_accuracy": 1})
     assert half["vessels_before_vote"]["av_accuracy"] < 1 and "absent.jpg" in half["errors"][0]
 
