@@ -1,7 +1,7 @@
 """The shipped bundle beside its float32 forms and the papers' networks.
 
 python benchmarks/peers.py [BUNDLE...] also times each BUNDLE's networks. The papers' networks are
-untrained, which costs the same. It needs 12 GB.
+untrained, which costs the same.
 """
 
 from __future__ import annotations

@@ -192,7 +192,7 @@ def test_the_javascript_host_gives_the_same_answers(bundle, tmp_path):
 
 @pytest.mark.soak
 def test_the_full_size_network_takes_a_step_and_exports(manifest, tmp_path):
-    """In processes of their own, since each takes over 10 GB."""
+    """In processes of their own, so that each gives its memory back."""
     few = write_manifest(
         manifest.with_name("few.csv"), [row.original for row in read_manifest(manifest)[44:58]]
     )
