@@ -14,7 +14,7 @@ demo: $(LIGHT)/ready
 	$(LIGHT)/bin/edgeretina demo
 
 test: lint
-	pytest --numprocesses 2 --dist loadfile --durations 10
+	OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadfile --durations 10
 	cd $(JS) && npm test
 
 lint: $(FULL)/ready $(JS)/node_modules/.package-lock.json

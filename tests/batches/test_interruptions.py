@@ -39,8 +39,11 @@ def workers_of(process):
 
 def finish_in_spite_of_kills(clinic, count, kills):
     chance = random.Random(0)
-    for rows in sorted(chance.sample(range(1, count - 10), kills)):
-        process = clinic.start("photos", "--jobs", 2)
+    for rows in sorted(chance.sample(range(lines_in(clinic) + 1, count - 10), kills)):
+        # A shell that runs the tests in the background has its children ignore Ctrl-C.
+        process = clinic.start(
+            "photos", "--jobs", 2, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        )
         while lines_in(clinic) < rows:
             time.sleep(0.02 if count < 1000 else 0.5)
         time.sleep(chance.uniform(0, 0.05))

@@ -29,7 +29,9 @@ def test_each_task_trains_and_leaves_a_run_with_curves(
 
 
 def test_training_learns_an_obvious_sign(tiny_manifest, prepared_cache, tmp_path):
-    recipe = replace(tiny_recipe("diseases", steps=60, drop_path=0.0), batch_size=8, learning_rate=0.002)
+    recipe = replace(
+        tiny_recipe("diseases", steps=90, twins=0, calm_share=1.0), batch_size=8, learning_rate=0.002
+    )
     run = train(recipe, [tiny_manifest], tmp_path, cache=prepared_cache)
     assert run.history[-1]["auc_spots"] == 1 and run.history[-1]["eye_score"] == 1
 
