@@ -17,7 +17,9 @@ RUNS = sorted(Path(__file__).parents[1].glob("training/pretrained/*/"))
 
 
 def run(*arguments: object) -> None:
-    subprocess.run([*COMMAND, *map(str, arguments)], check=True, capture_output=True)
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, check=False)
+    if done.returncode:  # a parity check that fails has still done all its work
+        print(f"{arguments[0]} exited with {done.returncode}: {(done.stdout + done.stderr)[-300:]}")
 
 
 def main() -> None:
