@@ -14,7 +14,13 @@ export default defineConfig({
     VitePWA({
       // Everything is stored on the first visit, and an update waits until the app is closed,
       // so the code and the bundle always come from one build.
-      workbox: { globPatterns: ["**/*"], maximumFileSizeToCacheInBytes: 64 * 2 ** 20, clientsClaim: true },
+      workbox: {
+        globPatterns: ["**/*"],
+        maximumFileSizeToCacheInBytes: 64 * 2 ** 20,
+        clientsClaim: true,
+        // One file, so that the browser's check for an update is one request, for sw.js.
+        inlineWorkboxRuntime: true,
+      },
       includeManifestIcons: false,
       manifest: {
         name: "EdgeRetina",

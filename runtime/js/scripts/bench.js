@@ -6,7 +6,7 @@
  * resident size of the page's process, which holds its worker too; it is read from /proc, so this needs Linux.
  */
 
-import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { mkdtempDisposableSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
@@ -56,76 +56,66 @@ async function memory(session) {
 
 /** In a browser of its own, so that making it does not count as the app's memory. */
 async function writeSample(url, folder) {
-  const browser = await launch();
+  await using browser = await launch();
   const page = await browser.newPage();
   await page.goto(new URL("bundle/manifest.json", url).href);
   await page.evaluate(() => history.replaceState(null, "", "/"));
   const { name, buffer } = await drawPhoto(page, { width: 4032, height: 3024 });
-  await browser.close();
   writeFileSync(join(folder, name), buffer);
   return join(folder, name);
 }
 
-const folder = mkdtempSync(join(tmpdir(), "edgeretina-"));
-const server = await serve(SITE);
-const browser = await launch();
-try {
-  const given = positionals.map((path) => resolve(process.env.INIT_CWD ?? ".", path));
-  const photos = given.length ? given : [await writeSample(server.url, folder)];
-  const session = await browser.newBrowserCDPSession();
-  const page = await browser.newPage(PHONE);
-  const empty = await memory(session);
-  await page.goto(server.url);
-  if ((await settled(page)) !== "ready") throw new Error(await page.locator("#meaning").innerText());
-  const startMs = await page.evaluate(() => performance.now());
-  const ready = await memory(session);
+using folder = mkdtempDisposableSync(join(tmpdir(), "edgeretina-"));
+await using server = await serve(SITE);
+await using browser = await launch();
+const given = positionals.map((path) => resolve(process.env.INIT_CWD ?? ".", path));
+const photos = given.length ? given : [await writeSample(server.url, folder.path)];
+const session = await browser.newBrowserCDPSession();
+const page = await browser.newPage(PHONE);
+const empty = await memory(session);
+await page.goto(server.url);
+if ((await settled(page)) !== "ready") throw new Error(await page.locator("#meaning").innerText());
+const startMs = await page.evaluate(() => performance.now());
+const ready = await memory(session);
 
-  const milliseconds = [];
-  const readings = [];
-  for (let index = 0; index < count; index++) {
-    const state = await choose(page, photos[index % photos.length]);
-    if (state === "error" || state === "not_fundus")
-      throw new Error(`Only a whole screening is timed; got ${state}.`);
-    milliseconds.push(await page.evaluate(() => performance.getEntriesByName("screen")[0].duration));
-    readings.push(await memory(session));
-  }
-
-  const last = readings.at(-1);
-  const quarters = [0, 1, 2, 3].map((at) => readings.slice((at * count) / 4, ((at + 1) * count) / 4));
-  const { precision } = JSON.parse(readFileSync(join(SITE, "bundle/manifest.json")));
-  print(
-    "Chromium, bundle, photos",
-    `${browser.version()}, ${precision}, ${count} from ${photos.length} files`,
-  );
-  print("start, with the self-test", `${startMs.toFixed(0)} ms`);
-  print(
-    "photo: median, 95th percentile",
-    [0.5, 0.95].map((at) => `${quantile(milliseconds, at).toFixed(0)} ms`).join(", "),
-  );
-  print(
-    "photo: processor time, all threads",
-    `${((1000 * (last.cpuTime - ready.cpuTime)) / count).toFixed(0)} ms`,
-  );
-  print(
-    "memory: empty page, ready, peak",
-    [empty.own, ready.own, last.peak].map((size) => `${size.toFixed(0)} MB`).join(", "),
-  );
-  print(
-    "memory: median of each quarter of the run",
-    quarters
-      .map(
-        (part) =>
-          `${quantile(
-            part.map(({ own }) => own),
-            0.5,
-          ).toFixed(0)} MB`,
-      )
-      .join(", "),
-  );
-  print("memory: the browser's code, not counted", `${last.shared.toFixed(0)} MB`);
-  printDownload();
-} finally {
-  await browser.close();
-  await server.close();
-  rmSync(folder, { recursive: true });
+const milliseconds = [];
+const readings = [];
+for (let index = 0; index < count; index++) {
+  const state = await choose(page, photos[index % photos.length]);
+  if (state === "error" || state === "not_fundus")
+    throw new Error(`Only a whole screening is timed; got ${state}.`);
+  milliseconds.push(await page.evaluate(() => performance.getEntriesByName("screen")[0].duration));
+  readings.push(await memory(session));
 }
+
+const last = readings.at(-1);
+const quarters = [0, 1, 2, 3].map((at) => readings.slice((at * count) / 4, ((at + 1) * count) / 4));
+const { precision } = JSON.parse(readFileSync(join(SITE, "bundle/manifest.json")));
+print("Chromium, bundle, photos", `${browser.version()}, ${precision}, ${count} from ${photos.length} files`);
+print("start, with the self-test", `${startMs.toFixed(0)} ms`);
+print(
+  "photo: median, 95th percentile",
+  [0.5, 0.95].map((at) => `${quantile(milliseconds, at).toFixed(0)} ms`).join(", "),
+);
+print(
+  "photo: processor time, all threads",
+  `${((1000 * (last.cpuTime - ready.cpuTime)) / count).toFixed(0)} ms`,
+);
+print(
+  "memory: empty page, ready, peak",
+  [empty.own, ready.own, last.peak].map((size) => `${size.toFixed(0)} MB`).join(", "),
+);
+print(
+  "memory: median of each quarter of the run",
+  quarters
+    .map(
+      (part) =>
+        `${quantile(
+          part.map(({ own }) => own),
+          0.5,
+        ).toFixed(0)} MB`,
+    )
+    .join(", "),
+);
+print("memory: the browser's code, not counted", `${last.shared.toFixed(0)} MB`);
+printDownload();

@@ -2,12 +2,11 @@
 
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { fileURLToPath } from "node:url";
 
 import { chromium } from "playwright-core";
 import { preview } from "vite";
 
-export const PACKAGE = fileURLToPath(new URL("..", import.meta.url));
+export const PACKAGE = join(import.meta.dirname, "..");
 export const PHONE = {
   viewport: { width: 390, height: 844 },
   deviceScaleFactor: 2,
@@ -15,12 +14,18 @@ export const PHONE = {
   hasTouch: true,
 };
 
-export function launchOptions() {
+export const NO_CHROMIUM = "No Chromium was found. Install it, or set CHROMIUM to its path.";
+
+export function findChromium() {
   const onPath = process.env.PATH.split(delimiter).flatMap((folder) =>
     ["chromium", "chromium-browser", "google-chrome"].map((name) => join(folder, name)),
   );
-  const executablePath = process.env.CHROMIUM ?? onPath.find(existsSync);
-  if (!executablePath) throw new Error("No Chromium was found. Install it, or set CHROMIUM to its path.");
+  return process.env.CHROMIUM || onPath.find(existsSync);
+}
+
+export function launchOptions() {
+  const executablePath = findChromium();
+  if (!executablePath) throw new Error(NO_CHROMIUM);
   return { executablePath, args: ["--disable-gpu", "--disable-quic"] };
 }
 
@@ -38,7 +43,8 @@ export async function serve(outDir, plugins = []) {
     build: { outDir },
     preview: { host: "127.0.0.1", port: 0 },
   });
-  return { url: server.resolvedUrls.local[0], close: () => server.close() };
+  const close = () => server.close();
+  return { url: server.resolvedUrls.local[0], close, [Symbol.asyncDispose]: close };
 }
 
 /** Waits until the example app is no longer loading or screening, and gives its state. */

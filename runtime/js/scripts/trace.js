@@ -30,22 +30,16 @@ const receive = async (request, response) => {
   writeFileSync(join(out, basename(request.url)), await buffer(request));
   response.end();
 };
-const server = await serve(site, [
+await using server = await serve(site, [
   { name: "tensors", configurePreviewServer: ({ middlewares }) => void middlewares.use("/tensors", receive) },
 ]);
-const browser = await launch();
-const lines = createInterface({ input: process.stdin });
+await using browser = await launch();
+using lines = createInterface({ input: process.stdin });
 const goAhead = lines[Symbol.asyncIterator]();
-try {
-  const page = await browser.newPage();
-  await page.goto(server.url);
-  for (const photo of photos) {
-    await page.locator("input").setInputFiles(photo);
-    console.log(JSON.stringify(await page.evaluate(() => globalThis.traceChosen())));
-    if ((await goAhead.next()).done) break;
-  }
-} finally {
-  lines.close();
-  await browser.close();
-  await server.close();
+const page = await browser.newPage();
+await page.goto(server.url);
+for (const photo of photos) {
+  await page.locator("input").setInputFiles(photo);
+  console.log(JSON.stringify(await page.evaluate(() => globalThis.traceChosen())));
+  if ((await goAhead.next()).done) break;
 }

@@ -3,13 +3,12 @@ import { spawnSync } from "node:child_process";
 import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { fileURLToPath } from "node:url";
 
 import { Screener } from "edgeretina";
 
 import { BUNDLE, manifest, read, readWith, scratch, sealed } from "./fixtures.js";
 
-const COMMAND = fileURLToPath(new URL("../dist/bin/copy-bundle.js", import.meta.url));
+const COMMAND = join(import.meta.dirname, "../dist/bin/copy-bundle.js");
 const copy = (...options) => spawnSync(process.execPath, [COMMAND, ...options], { encoding: "utf8" });
 const { file } = manifest.graphs.at(-1);
 const changed = await read(file);

@@ -3,9 +3,8 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 
-export const BUNDLE = fileURLToPath(new URL("../bundle", import.meta.url));
+export const BUNDLE = join(import.meta.dirname, "../bundle");
 export const read = (name) => readFile(join(BUNDLE, name));
 export const manifest = JSON.parse(await read("manifest.json"));
 

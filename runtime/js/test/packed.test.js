@@ -32,22 +32,12 @@ test("the packed file installs, type-checks and screens in a new project", (t) =
   run("npm", "install", "--prefer-offline", "--no-audit", `./${packed}`);
   run("npx", "--no", "edgeretina-copy-bundle", "public/bundle");
 
-  for (const name of ["onnxruntime-web", "onnxruntime-common", "@types"]) {
+  for (const name of ["onnxruntime-web", "@types"]) {
     symlinkSync(join(PACKAGE, "node_modules", name), join(project, "node_modules", name));
   }
   writeFileSync(join(project, "main.ts"), PROGRAM);
-  const tsc = join(PACKAGE, "node_modules/typescript/bin/tsc");
-  run(
-    process.execPath,
-    tsc,
-    "main.ts",
-    "--module",
-    "nodenext",
-    "--types",
-    "node",
-    "--strict",
-    "--skipLibCheck",
-  );
+  const tsc = join(PACKAGE, "node_modules/.bin/tsc");
+  run(tsc, "main.ts", "--module", "nodenext", "--types", "node", "--strict", "--skipLibCheck");
   assert.deepEqual(JSON.parse(run(process.execPath, "main.js")), [
     "the golden photo",
     "function",

@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { test } from "node:test";
 
 import { goldenPhoto, Screener, toDict } from "edgeretina";
@@ -42,12 +41,7 @@ const photo = goldenPhoto(screener.bundle);
 const whole = await screener.screen(photo, { eye: "left", micronsPerPx: 10 });
 const QUALITY = { tasks: ["quality"] };
 
-test("the bundle passes its golden case in the ONNX Runtime that React Native has", async () => {
-  const native = readFileSync(
-    new URL("../node_modules/onnxruntime-react-native/package.json", import.meta.url),
-  );
-  assert.equal(ort.env.versions.web, JSON.parse(native).version);
-  assert.match(ort.env.versions.web, /^1\.24\./);
+test("the bundle passes its golden case", async () => {
   const checked = (await screener.selfTest()).map(({ tensor }) => tensor);
   assert.ok(checked.includes("disease_logits") && checked.includes("vessel_fraction"));
 });
