@@ -1,7 +1,5 @@
 """The fundus examination as a list of steps, from which come both the graphs and the reference."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -46,6 +44,7 @@ class Step:
     graph: Graph
     function: Callable[..., Any] | None  # None for a network that comes ready-made from another bundle
     free_axes: dict[str, list[int]] = field(default_factory=dict)  # of inputs whose size varies
+    identity: str | None = None  # equal for two steps that compute the same; a network has none
 
 
 def fundus_steps(networks: Mapping[str, nn.Module], diseases: Settings) -> list[Step]:
@@ -136,4 +135,4 @@ def graph_step(
         found = function(*tensors, **constants)
         return tuple(each.byte() if each.dtype == torch.bool else each for each in found)
 
-    return Step(graph, with_byte_flags, free_axes or {})
+    return Step(graph, with_byte_flags, free_axes or {}, f"{function.__module__}.{name}({constants})")

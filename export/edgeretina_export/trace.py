@@ -1,10 +1,9 @@
 """From a step's PyTorch code to a float32 ONNX graph."""
 
-from __future__ import annotations
-
+import ast
 import math
 import tempfile
-import warnings
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,8 +11,11 @@ from typing import Any
 
 import numpy as np
 import onnx
+import onnx_ir
 import onnxruntime
+import onnxscript
 import torch
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
 from edgeretina_runtime.backends import Tensors
@@ -25,6 +27,8 @@ from .steps import Step
 
 MOST_INLINE_BYTES = 2_000_000_000
 OPSET = 18  # the first with a scatter that takes the maximum; ONNX Runtime 1.23 and TensorRT 10.3 read it
+# The graphs around the networks take half a minute to trace, and an export may need them more than once.
+_traced: dict[tuple[object, ...], onnx.ModelProto] = {}
 
 
 class _AsModule(nn.Module):
@@ -32,8 +36,8 @@ class _AsModule(nn.Module):
         super().__init__()
         self.function = function
 
-    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        return tuple(self.function(*inputs))
+    def forward(self, *inputs: Tensor) -> Any:
+        return self.function(*inputs)
 
 
 def trace_all(steps: Sequence[Step], reference: Screener, photo: PhotoSource) -> dict[str, onnx.ModelProto]:
@@ -58,35 +62,65 @@ def trace_all(steps: Sequence[Step], reference: Screener, photo: PhotoSource) ->
 
 def trace(step: Step, examples: Tensors) -> onnx.ModelProto:
     """`examples` holds a real value for each of the step's inputs."""
+    if step.identity is None:
+        return _export(step, examples)
+    key = (step.identity, *(examples[name].shape for name in step.graph.inputs if name not in step.free_axes))
+    if key not in _traced:
+        _traced[key] = _folded(_export(step, examples))
+    return _traced[key]
+
+
+def _export(step: Step, examples: Tensors) -> onnx.ModelProto:
     assert step.function is not None
-    module = step.function if isinstance(step.function, nn.Module) else _AsModule(step.function)
-    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(), torch.no_grad():
-        file = Path(scratch, "traced.onnx")  # a network over 2 GB cannot be written to memory
-        # The tracer warns of every constant, and that a newer exporter exists.
-        warnings.simplefilter("ignore")
-        torch.onnx.export(
-            module,
+    free_axes = tuple(
+        dict.fromkeys(step.free_axes.get(name, ()), torch.export.Dim.DYNAMIC) for name in step.graph.inputs
+    )
+    with torch.no_grad():
+        program = torch.onnx.export(
+            _AsModule(step.function).eval(),
             tuple(torch.tensor(examples[name]) for name in step.graph.inputs),
-            str(file),
             input_names=step.graph.inputs,
             output_names=step.graph.outputs,
-            dynamic_axes={
-                name: {axis: f"{name}_{axis}" for axis in axes} for name, axes in step.free_axes.items()
-            },
+            dynamic_shapes=(free_axes,),
             opset_version=OPSET,
-            dynamo=False,
+            custom_translation_table={torch.ops.aten.gather.default: _gather},
+            verbose=False,
         )
-        return onnx.load(file) if step.graph.stage == "network" else _folded(file)
+    assert program
+    _name_by_layer(program.model.graph)
+    # Each node's notes hold a stack trace, and with it the paths of this machine.
+    ClearMetadataAndDocStringPass()(program.model)
+    return program.model_proto
 
 
-def _folded(file: Path) -> onnx.ModelProto:
+def _name_by_layer(graph: onnx_ir.Graph) -> None:
+    """Such as /head/Conv, for messages and the manifest. The exporter's names can also repeat an input's."""
+    seen = Counter[str]()
+    for node in graph:
+        scopes = ast.literal_eval(node.metadata_props.get("pkg.torch.onnx.name_scopes", "[]"))
+        layer = scopes[-2].removeprefix("function") if len(scopes) > 1 else ""
+        name = f"{layer.replace('.', '/')}/{node.op_type}"
+        node.name = f"{name}_{seen[name]}" if seen[name] else name
+        seen[name] += 1
+        for index, value in enumerate(node.outputs):
+            if not value.is_graph_output():
+                value.name = f"{node.name}_output_{index}"
+
+
+def _gather(values: Any, axis: int, entries: Any, sparse_grad: bool = False) -> Any:
+    """The exporter's own translation first casts int32 entries to int64, which is slow in ONNX Runtime."""
+    return onnxscript.opset18.GatherElements(values, entries, axis=axis)
+
+
+def _folded(traced: onnx.ModelProto) -> onnx.ModelProto:
     """With its constants worked out now, and not each time that a device loads it."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    options.optimized_model_filepath = str(file.with_name("folded.onnx"))
     options.log_severity_level = 3
-    onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
-    model = onnx.load(options.optimized_model_filepath)
+    with tempfile.TemporaryDirectory() as scratch:
+        options.optimized_model_filepath = str(Path(scratch, "folded.onnx"))
+        onnxruntime.InferenceSession(traced.SerializeToString(), options, ["CPUExecutionProvider"])
+        model = onnx.load(options.optimized_model_filepath)
     del model.opset_import[:], model.graph.value_info[:]
     model.opset_import.add(domain="", version=OPSET)
     return model

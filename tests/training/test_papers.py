@@ -1,7 +1,5 @@
 """The papers' networks, against what the papers and PyTorch say they compute."""
 
-import io
-
 import cv2
 import numpy as np
 import pytest
@@ -50,9 +48,9 @@ def test_single_label_probabilities_are_a_softmax():
 @pytest.mark.filterwarnings("ignore")
 def test_the_exported_segnet_unpools_as_pytorch_does():
     torch.manual_seed(0)
-    network, view, file = SegNet([8, 8, 16], 2).eval(), torch.randn(1, 3, 32, 48), io.BytesIO()
-    torch.onnx.export(network, view, file, input_names=["x"], output_names=["y"], dynamo=False)
-    exported = load_model(file.getvalue(), "segnet", 1)({"x": view.numpy()})["y"]
+    network, view = SegNet([8, 8, 16], 2).eval(), torch.randn(1, 3, 32, 48)
+    model = torch.onnx.export(network, (view,), input_names=["x"], output_names=["y"]).model_proto
+    exported = load_model(model.SerializeToString(), "segnet", 1)({"x": view.numpy()})["y"]
     np.testing.assert_allclose(exported, network(view).detach(), atol=1e-4)
 
 

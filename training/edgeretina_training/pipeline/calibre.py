@@ -4,8 +4,6 @@ Nothing is picked by a threshold. Each segment enters with a weight: the share o
 crosses, times how sure its class is. So a vessel weighs 1 however many segments it is cut into.
 """
 
-from __future__ import annotations
-
 import math
 
 import torch

@@ -1,7 +1,5 @@
 """The steps for a photo of the conjunctiva, each exported as a graph, like those in `graphs`."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import torch

@@ -1,7 +1,5 @@
 """Finding the field of view, and cutting it out as a square of the working size."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch
@@ -49,8 +47,7 @@ def cut_square(photo: Tensor, low: Tensor, high: Tensor, size_px: int) -> tuple[
 
     # Cropping first makes whatever lies past a clipped field black, as it is in a camera's own file.
     first, last = low.round(), high.round()
-    left, top = first.long()
-    right, bottom = last.long()
+    (left, top), (right, bottom) = first.long().tolist(), last.long().tolist()
     crop = photo[top:bottom, left:right].flatten(1)
     rows = resample_rows(crop, corner[1] - first[1], side, size_px)
     columns = resample_rows(rows.T.reshape(-1, 3 * size_px), corner[0] - first[0], side, size_px)

@@ -1,7 +1,5 @@
 """The steps of a screening, each one exported as a graph. An argument's name is the name of its tensor."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

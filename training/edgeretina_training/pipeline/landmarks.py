@@ -1,7 +1,5 @@
 """Where the disc and the fovea are, and the disc's and the cup's outlines."""
 
-from __future__ import annotations
-
 import math
 
 import torch
@@ -48,7 +46,7 @@ def crop_disc(square: Tensor, centre: Tensor) -> tuple[Tensor, Tensor]:
     corner = centre * WORKING_SIZE_PX - DISC_CROP_PX / 2
     length = torch.tensor(float(DISC_CROP_PX))
     first = corner.floor().clamp(0, WORKING_SIZE_PX - _WINDOW_PX)
-    (left, top), (across, down) = first.long(), corner - first
+    (left, top), (across, down) = first.long().tolist(), corner - first
     window = square[:, :, top : top + _WINDOW_PX, left : left + _WINDOW_PX].reshape(3, _WINDOW_PX, _WINDOW_PX)
     rows = torch.cat([resample_rows(plane, down, length, DISC_VIEW_PX) for plane in window.unbind()])
     crop = resample_rows(rows.T, across, length, DISC_VIEW_PX).T

@@ -1,7 +1,5 @@
 """From centre-line pixels to ordered, smooth lines with lengths and widths. All is in working pixels."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

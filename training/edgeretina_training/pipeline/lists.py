@@ -3,8 +3,6 @@
 Entry 0 of each list is a sentinel, so that no list is ever empty.
 """
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 
@@ -20,9 +18,10 @@ def look_up(values: Tensor, entries: Tensor) -> Tensor:
 
 def paint(entries: Tensor, values: Tensor, length: int | Tensor, background: int = 0) -> Tensor:
     """(length,), with `values` at `entries`."""
-    # The exporter would write a fill of constant length into the file, element by element.
-    fill = torch.full_like(values[:1], background)
-    return fill.expand(length).scatter(0, entries, values)  # type: ignore[arg-type]
+    # Made from the data, or the exporter would write a fill of constant length into the file.
+    fill = torch.where(entries[:1] < 0, values[:1], background)
+    count = length.item() if isinstance(length, Tensor) else length
+    return fill.expand(count).scatter(0, entries, values)  # type: ignore[arg-type]
 
 
 def total_by(entries: Tensor, values: Tensor, like: Tensor) -> Tensor:

@@ -1,7 +1,5 @@
 """The outcome for a photo and for a patient. Each test is written so that a NaN never clears anyone."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 

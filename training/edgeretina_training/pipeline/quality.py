@@ -1,7 +1,5 @@
 """From the survey's verdicts to a quality score and the reasons for a retake."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 

@@ -1,9 +1,6 @@
 """Antialiased resampling as small matrix products, which every ONNX runtime does fast and alike."""
 
-from __future__ import annotations
-
 import math
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -30,33 +27,30 @@ def resample_rows(rows: Tensor, start: Tensor, length: Tensor, count: int) -> Te
     step = length / count
     width = step.clamp(min=1)
     centres = start + step * (torch.arange(count, dtype=torch.float32) + 0.5).view(-1, ROWS_PER_BLOCK, 1)
-    reach = (step * (ROWS_PER_BLOCK - 1) + width).ceil().long() + 1
-    sources = (centres[:, :1] - width / 2).floor() + torch.arange(reach).float()  # type: ignore[call-overload]
+    reach = (step * (ROWS_PER_BLOCK - 1) + width).ceil().long().item() + 1
+    sources = (centres[:, :1] - width / 2).floor() + torch.arange(reach).float()
     inside = sources.clamp(min=0).minimum(size_of(rows, 0) - 1)
-    covered = rows.index_select(0, inside.long().flatten()).view(count // ROWS_PER_BLOCK, -1, rows.shape[1])
+    covered = torch.embedding(rows, inside[:, 0].long())
     # The share of each window that lies before a source row, and before the next one.
     before, through = (((edge - centres) / width + 0.5).clamp(0, 1) for edge in (sources, sources + 1))
     if rows.dtype != torch.uint8:
         return (((through - before) * (inside == sources)) @ covered).view(count, -1)
     # Rounded so that each window's weights add up to 255, and off the ties that whole-number scales give.
     weights = ((255 * through + 0.48).floor() - (255 * before + 0.48).floor()) * (inside == sources)
-    return _ByteProduct.apply(weights.byte(), covered).view(count, -1)
+    return _byte_product(weights.byte(), covered).view(count, -1)
 
 
-class _ByteProduct(torch.autograd.Function):
+def _byte_product(weights: Tensor, values: Tensor) -> Tensor:
     """A product of uint8 matrices, over 255. It is exact, so every runtime gives the same bytes."""
-
-    @staticmethod
-    def forward(context: Any, weights: Tensor, values: Tensor) -> Tensor:
+    if not torch.onnx.is_in_onnx_export():
         return ((weights.float() / 255) @ values.float()).round_().byte()
-
-    @staticmethod
-    def symbolic(graph: Any, weights: Any, values: Any) -> Any:
-        share, one, zero = (
-            graph.op("Constant", value_t=value)
-            for value in (torch.tensor(1 / 255), torch.tensor(1.0), torch.tensor(0, dtype=torch.uint8))
-        )
-        return graph.op("QLinearMatMul", weights, share, zero, values, one, zero, one, zero)
+    share, one, zero = torch.tensor(1 / 255), torch.tensor(1.0), torch.tensor(0, dtype=torch.uint8)
+    return torch.onnx.ops.symbolic(
+        "QLinearMatMul",
+        (weights, share, zero, values, one, zero, one, zero),
+        dtype=torch.uint8,
+        shape=(*weights.shape[:-1], values.shape[-1]),
+    )
 
 
 def shrink(image: Tensor, size: int) -> Tensor:
@@ -81,4 +75,4 @@ def resize_matrix(source: int, target: int) -> Tensor:
 
 def size_of(tensor: Tensor, axis: int) -> Tensor:
     """An axis's length as a float tensor, which stays a variable in an exported graph."""
-    return torch._shape_as_tensor(tensor)[axis].float()
+    return torch.scalar_tensor(tensor.shape[axis], dtype=torch.float32)

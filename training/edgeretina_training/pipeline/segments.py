@@ -5,8 +5,6 @@ Entry 0 of each list is a dead sentinel that stands for "no vessel here", so no 
 State is float32 and entries are int32, because ONNX Runtime is slow at int64.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch
@@ -79,8 +77,8 @@ def list_pixels(mask: Tensor) -> PixelList:
     side = int(mask.shape[0])
     inner = (torch.arange(side) - (side - 1) / 2).abs() < side / 2 - 1
     found = torch.nonzero((mask & inner[:, None] & inner).flatten().byte()).flatten().int()
-    count = torch._shape_as_tensor(found)[0]
-    real = found[: count * (count <= int(MAX_VESSEL_FRACTION * side * side))]
+    count = size_of(found, 0)
+    real = found[: (count * (count <= MAX_VESSEL_FRACTION * side * side)).long().item()]
     position = torch.cat([torch.zeros(1, dtype=torch.int32), real])
     entry_at = paint(position, entries_of(position), side * side)
     steps = torch.tensor([[down * side + right] for down, right in AROUND], dtype=torch.int32)

@@ -1,7 +1,5 @@
 """What each network sees. Every view takes float (B, 3, S, S) pixels, 0 to 255, on a black surround."""
 
-from __future__ import annotations
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor

@@ -1,7 +1,5 @@
 """The segment-wise vote: a vessel cannot change from artery to vein between two junctions."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch
