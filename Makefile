@@ -1,5 +1,6 @@
 # Each target sets up what it needs. The environments live in the checkout and are safe to delete.
-PYTHON ?= python3
+VERSION := $(strip $(shell cat .python-version))
+PYTHON ?= python$(VERSION)
 LIGHT := .venv-demo
 FULL := .venv
 JS := runtime/js
@@ -10,33 +11,40 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint soak
 
-demo: $(LIGHT)/ready
+demo: $(LIGHT)/ready-$(VERSION)
 	$(LIGHT)/bin/edgeretina demo
 
 test: lint
 	OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadfile --durations 10
 	cd $(JS) && npm test
 
-lint: $(FULL)/ready $(JS)/node_modules/.package-lock.json
+lint: $(FULL)/ready-$(VERSION) $(JS)/node_modules/.package-lock.json
 	ruff check .
 	ruff format --check .
 	mypy
+	mypy --python-version 3.10 --package edgeretina_runtime
 	lint-imports
 
-soak: $(FULL)/ready
+soak: $(FULL)/ready-$(VERSION)
 	pytest -m soak --capture no
 
-$(LIGHT)/ready: pyproject.toml
-	$(PYTHON) -m venv $(LIGHT)
-	$(LIGHT)/bin/python -m pip install --quiet --upgrade pip
-	$(LIGHT)/bin/python -m pip install --quiet --editable .
-	touch $@
+IS_VERSION := -c 'import sys; sys.exit(not sys.version.startswith("$(VERSION)."))' 2>/dev/null
+NO_PYTHON := EdgeRetina needs Python $(VERSION): get it with `pyenv install $(VERSION)` or \
+	`uv python install $(VERSION)`, or give its path as PYTHON=...
 
-$(FULL)/ready: pyproject.toml constraints.txt
-	test -x $(FULL)/bin/python || $(PYTHON) -m venv $(FULL)
-	$(FULL)/bin/python -m pip install --quiet --upgrade pip
-	$(FULL)/bin/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
-	touch $@
+# $(call install,WHAT): into the target's environment, which is made anew if it has another Python.
+define install
+	@$(@D)/bin/python $(IS_VERSION) || $(PYTHON) $(IS_VERSION) || { echo '$(NO_PYTHON)' >&2; exit 1; }
+	@$(@D)/bin/python $(IS_VERSION) || $(PYTHON) -m venv --clear --upgrade-deps $(@D)
+	$(@D)/bin/python -m pip install --quiet --no-compile --editable '$(1)'
+	@touch $@
+endef
+
+$(LIGHT)/ready-$(VERSION): pyproject.toml
+	$(call install,.)
+
+$(FULL)/ready-$(VERSION): pyproject.toml
+	$(call install,.[dev])
 
 $(JS)/node_modules/.package-lock.json: $(JS)/package-lock.json
 	cd $(JS) && npm ci --no-audit --no-fund

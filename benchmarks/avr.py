@@ -3,12 +3,11 @@
 python benchmarks/avr.py [SPLIT]; by default, the test rows.
 """
 
-from __future__ import annotations
-
 import sys
 
-import numpy as np
 from harness import DATA
+
+import numpy as np
 from PIL import Image, ImageOps
 
 from edgeretina import Screener, measure

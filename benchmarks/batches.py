@@ -1,7 +1,5 @@
 """`edgeretina screen` on the camera files, start-up and report included, beside the Python call."""
 
-from __future__ import annotations
-
 import shutil
 import subprocess
 import sys

@@ -1,9 +1,9 @@
 """Draws the README's chart, docs/chart.png, from the table in docs/papers.md."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
+
+import harness  # noqa: F401 (checks the version of Python)
 
 from matplotlib.figure import Figure
 

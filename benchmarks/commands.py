@@ -1,7 +1,5 @@
 """The other commands, each as a user starts it: watch mode's delay, `record` and `parity`."""
 
-from __future__ import annotations
-
 import itertools
 import shutil
 import subprocess

@@ -1,19 +1,17 @@
 """What `read_photo` costs from each kind of source, beside Pillow and OpenCV on the same JPEG."""
 
-from __future__ import annotations
-
 import functools
 import io
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from harness import DEMO_PHOTO, alternate, print_table
+
 import cv2
 import numpy as np
-from harness import alternate, print_table
 from PIL import Image
 
-from edgeretina_runtime.demo import demo_photo
 from edgeretina_runtime.photo import read_photo
 
 WORKING_SIZE_PX = 768
@@ -33,7 +31,7 @@ def with_opencv(data: bytes, flags: int) -> object:
 def decoders(scratch: Path) -> dict[str, Callable[[], object]]:
     calls: dict[str, Callable[[], object]] = {}
     for size, (side, flags) in SIZES.items():
-        image, file = Image.open(demo_photo()).resize((side, side)), scratch / f"{side}.jpg"
+        image, file = Image.open(DEMO_PHOTO).resize((side, side)), scratch / f"{side}.jpg"
         image.save(file, quality=95)
         data = file.read_bytes()
         sources = {"JPEG path": file, "JPEG bytes": data, "array": np.asarray(image), "PIL image": image}

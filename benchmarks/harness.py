@@ -1,7 +1,5 @@
 """Timing against R50: one float32 224 x 224 pass of torchvision's ResNet-50 in ONNX Runtime on one thread."""
 
-from __future__ import annotations
-
 import functools
 import statistics
 import subprocess
@@ -9,17 +7,22 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping
+from importlib import resources
 from pathlib import Path
 
 import numpy as np
 
-import edgeretina_runtime  # noqa: F401 (turns ONNX Runtime's telemetry off)
+from edgeretina_runtime.python_version import too_old_for
+
+if problem := too_old_for("A benchmark"):
+    sys.exit(problem)
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+DEMO_PHOTO = Path(str(resources.files("skimage") / "data" / "retina.jpg"))
 _EXPORT_RESNET = """
 import sys, torch, torchvision
 network = torchvision.models.resnet50().eval()
-torch.onnx.export(network, torch.zeros(1, 3, 224, 224), sys.argv[1], input_names=["x"], dynamo=False)
+torch.onnx.export(network, (torch.zeros(1, 3, 224, 224),), sys.argv[1], input_names=["x"], verbose=False)
 """
 
 

@@ -1,13 +1,12 @@
 """The measurements beside PVBM's, on DRIVE's labelled masks. Needs `pip install --no-deps pvbm`."""
 
-from __future__ import annotations
-
 import sys
 from functools import partial
 from typing import Any
 
-import numpy as np
 from harness import DATA, alternate, print_table
+
+import numpy as np
 from PVBM.CentralRetinalAnalysis import CREVBMs
 from PVBM.FractalAnalysis import MultifractalVBMs
 from PVBM.GeometryAnalysis import GeometricalVBMs

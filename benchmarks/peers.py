@@ -4,16 +4,15 @@ python benchmarks/peers.py [BUNDLE...] also times each BUNDLE's networks. The pa
 untrained, which costs the same.
 """
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from harness import DATA, alternate, print_table
+
 import numpy as np
 import torch
-from harness import DATA, alternate, print_table
 
 from edgeretina import Screener
 from edgeretina_export.examination import Examination

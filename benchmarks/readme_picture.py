@@ -1,18 +1,17 @@
 """Makes docs/demo.jpg from the demo photo's sheet in the report. Needs playwright, and chromium on PATH."""
 
-from __future__ import annotations
-
 import io
 import json
 import shutil
 import tempfile
 from pathlib import Path
 
+from harness import DEMO_PHOTO
+
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from edgeretina import Screener
-from edgeretina_runtime.demo import demo_photo
 from edgeretina_runtime.pictures import save_pictures
 from edgeretina_runtime.report import write_report
 
@@ -25,11 +24,11 @@ def main() -> None:
     chromium = shutil.which("chromium")
     if not chromium:
         raise SystemExit("chromium is not on PATH. Install it.")
-    result = Screener().screen(demo_photo())
+    result = Screener().screen(DEMO_PHOTO)
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as driver:
         out = Path(scratch)
         row = result.to_dict() | {
-            "source": demo_photo().name,
+            "source": DEMO_PHOTO.name,
             "files": save_pictures(result, out, "demo", False),
         }
         (out / "results.jsonl").write_text(json.dumps(row) + "\n")

@@ -1,7 +1,5 @@
 """What the pictures cost beside a screening, and how the report's cost grows with the batch."""
 
-from __future__ import annotations
-
 import io
 import itertools
 import json
@@ -10,12 +8,12 @@ import time
 from functools import partial
 from pathlib import Path
 
+from harness import DEMO_PHOTO, alternate, print_table
+
 import cv2
-from harness import alternate, print_table
 from PIL import Image
 
 from edgeretina import Screener
-from edgeretina_runtime.demo import demo_photo
 from edgeretina_runtime.pictures import save_pictures
 from edgeretina_runtime.report import write_report
 
@@ -28,7 +26,7 @@ def main() -> None:
         for megapixels in (1, 12):
             photo = io.BytesIO()
             side = round(1000 * megapixels**0.5)
-            Image.open(demo_photo()).resize((side, side)).save(photo, "JPEG", quality=90)
+            Image.open(DEMO_PHOTO).resize((side, side)).save(photo, "JPEG", quality=90)
             result = screener.screen(photo.getvalue())
             calls[f"screen, {megapixels} MP"] = partial(screener.screen, photo.getvalue())
             for name, masks in (("pictures", False), ("pictures and masks", True)):

@@ -1,15 +1,14 @@
 """A whole screening on one thread, from the file to `to_dict()`, for each camera file and each interface."""
 
-from __future__ import annotations
-
 import statistics
 import tempfile
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from harness import DATA, alternate, print_table
+
+import numpy as np
 from PIL import Image
 
 from edgeretina import Screener

@@ -1,7 +1,5 @@
 """Bundles side by side: size, latency and test scores. python benchmarks/shrinking.py BUNDLE..."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from pathlib import Path

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 from PIL import Image
+from sample_photo import demo_photo
 from tiny_data import write_data
 
 from edgeretina import Screener
-from edgeretina_runtime.demo import demo_photo
 
 REPOSITORY = Path(__file__).parent.parent
 

@@ -34,6 +34,14 @@ def test_the_wheel_and_a_git_url_each_run_the_demo_without_torch(tmp_path):
         assert masks and all(set(np.unique(mask)) == {0, 1, 2} for mask in masks)
 
     installed = {package["name"] for package in json.loads(run(*pip, "list", "--format", "json"))}
-    assert "edgeretina" in installed and not installed & {"torch", "timm", "onnx", "nncf"}
+    assert "edgeretina" in installed and not installed & {
+        "torch",
+        "timm",
+        "onnx",
+        "nncf",
+        "scipy",
+        "scikit-image",
+    }
     (site,) = (tmp_path / "env").glob("lib/*/site-packages")
     assert not {"training", "export", "runtime", "tests"} & {folder.name for folder in site.iterdir()}
+    assert sum(file.stat().st_size for file in site.rglob("*")) < 400e6

@@ -6,8 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 from PIL import Image
-
-from edgeretina_runtime.demo import demo_photo
+from sample_photo import demo_photo
 
 SIDE = 448
 DISC, FOVEA = (70, 205), (223, 224)  # in the demo photo at that size

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from edgeretina_runtime.backends import BACKENDS
 from edgeretina_runtime.errors import UsageError
+from edgeretina_runtime.python_version import too_old_for
 
 
 def add_bundle_folder(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +29,8 @@ def add_bundle_arguments(parser: argparse.ArgumentParser) -> None:
 @contextlib.contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Around imports that a plain install lacks."""
+    if problem := too_old_for("This command"):
+        raise UsageError(problem)
     try:
         yield
     except ModuleNotFoundError as error:

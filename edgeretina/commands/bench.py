@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import sys
+import tempfile
 from pathlib import Path
 
 from . import add_bundle_arguments
@@ -27,16 +28,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from edgeretina_runtime.batch.inputs import find_photos
-    from edgeretina_runtime.demo import demo_photo
+    from edgeretina_runtime.bundle import Bundle
+    from edgeretina_runtime.demo import save_demo_photo
     from edgeretina_runtime.latency.bench import bench
     from edgeretina_runtime.latency.table import format_table
 
-    photos = find_photos(options.paths or [demo_photo()])
-    if options.out:
-        options.out.mkdir(parents=True, exist_ok=True)  # fails now, and not after a long run
-    record = bench(
-        photos, options.bundle, options.backend, options.threads, options.tasks, options.runs, options.sustain
-    )
+    with tempfile.TemporaryDirectory() as scratch:
+        photos = find_photos(options.paths or [save_demo_photo(Bundle.open(options.bundle), Path(scratch))])
+        if options.out:
+            options.out.mkdir(parents=True, exist_ok=True)  # fails now, and not after a long run
+        record = bench(
+            photos,
+            options.bundle,
+            options.backend,
+            options.threads,
+            options.tasks,
+            options.runs,
+            options.sustain,
+        )
     text = json.dumps(record, indent=1)
     print(text if options.json else format_table(record))
     if options.out:

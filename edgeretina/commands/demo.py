@@ -1,4 +1,4 @@
-"""Screen the public-domain fundus photo that scikit-image ships."""
+"""Screen the public-domain fundus photo that the bundle holds."""
 
 from __future__ import annotations
 
@@ -16,17 +16,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    from edgeretina_runtime.batch.folder import claim
     from edgeretina_runtime.batch.log import ResultLog
     from edgeretina_runtime.batch.run import Plan, run_batch
     from edgeretina_runtime.batch.text import row_lines
-    from edgeretina_runtime.demo import demo_photo
+    from edgeretina_runtime.bundle import Bundle
+    from edgeretina_runtime.demo import save_demo_photo
 
-    tally = run_batch(Plan([demo_photo()], options.out, bundle=options.bundle, backend=options.backend))
+    bundle = Bundle.open(options.bundle)
+    bundle.require_kind("fundus")
+    with claim(options.out):
+        photo = save_demo_photo(bundle, options.out)
+    tally = run_batch(Plan([photo], options.out, bundle=options.bundle, backend=options.backend))
     if tally.errors:
         raise PhotoError(tally.errors[0])
-    *_, row = (
-        row for _, row in ResultLog(options.out).rows() if Path(row["source"]).name == demo_photo().name
-    )
+    with claim(options.out):
+        *_, row = (row for _, row in ResultLog(options.out).rows() if Path(row["source"]).name == photo.name)
     print(*row_lines(row), sep="\n")
     print(f"Arteries and veins: {options.out / row['files']['overlay']}")
     print(f"Open {options.out / 'report.html'}")

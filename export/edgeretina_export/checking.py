@@ -1,7 +1,5 @@
 """Holding a bundle against the reference, on the same labelled photos."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """An HMT-Net bundle's steps. Its one network is named `diseases`, so that every command takes it as it is."""
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray

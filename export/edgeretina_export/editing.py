@@ -1,7 +1,5 @@
 """Looking up and changing the parts of an ONNX graph."""
 
-from __future__ import annotations
-
 import copy
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence

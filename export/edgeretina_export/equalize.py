@@ -4,8 +4,6 @@ A channel that convolutions write and read, with only ReLUs, sums, gates and res
 multiplied by any positive gain that the readers' weights are divided by (known as cross-layer equalization).
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The runs given to `export` or `record`, made up to a whole examination."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -9,11 +7,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from edgeretina_runtime.bundle import Bundle
-from edgeretina_runtime.demo import demo_photo
 from edgeretina_runtime.errors import UsageError
+from edgeretina_runtime.parity.golden import golden_pixels
 from edgeretina_runtime.screener import Screener
 from edgeretina_runtime.splits import data_name
 from edgeretina_training.run import Run
@@ -23,7 +20,6 @@ from .conjunctiva_steps import conjunctiva_manifest, conjunctiva_steps, drawn_co
 from .reference import TorchBackend
 from .steps import NETWORKS, Step, fundus_manifest, fundus_steps
 
-GOLDEN_SIDE_PX = 600  # raw pixels, so this is 1.1 MB of each bundle
 # The settings that were fitted to each network, and so travel with it.
 _FITTED = {
     "survey": ["min_quality"],
@@ -77,9 +73,7 @@ class Examination:
         steps = fundus_steps({name: run.network() for name, run in runs.items()}, classifying)
         manifest = fundus_manifest(steps, classifying.classes)
         manifest = replace(manifest, settings=manifest.settings | settings, training=training)
-        with Image.open(demo_photo()) as photo:
-            pixels = np.asarray(photo.resize((GOLDEN_SIDE_PX, GOLDEN_SIDE_PX), Image.Resampling.LANCZOS))
-        return cls(runs, steps, Bundle(manifest, files), pixels)
+        return cls(runs, steps, Bundle(manifest, files), golden_pixels(Bundle.open()))
 
     def reference(self, settings: dict[str, Any] | None = None) -> Screener:
         """A screener that runs PyTorch, with another bundle's `settings` where given."""

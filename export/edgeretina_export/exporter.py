@@ -1,7 +1,5 @@
 """`export`: from runs to a checked bundle."""
 
-from __future__ import annotations
-
 import json
 import logging
 from collections.abc import Iterable, Mapping, Sequence

@@ -4,8 +4,6 @@ The rules follow onnx-tensorrt's operator table and its parser's checks, less wh
 adds after 10.3. No build machine can run that parser, and newer ones accept more.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """Keeping a partly quantized network quick."""
 
-from __future__ import annotations
-
 import onnx
 
 from .editing import Editor

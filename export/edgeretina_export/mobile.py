@@ -1,7 +1,5 @@
 """For native apps: which networks suit NNAPI or Core ML, and a bundle for a reduced ONNX Runtime."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace

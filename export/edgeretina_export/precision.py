@@ -1,7 +1,5 @@
 """A float32 network in the precision that was asked for."""
 
-from __future__ import annotations
-
 import copy
 import warnings
 from collections.abc import Iterator, Sequence

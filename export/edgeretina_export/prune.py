@@ -1,7 +1,5 @@
 """Structured pruning: whole channels go, so the graph gets smaller and faster on any hardware."""
 
-from __future__ import annotations
-
 import torch
 import torch_pruning
 from torch import nn

@@ -1,7 +1,5 @@
 """Post-training quantization with NNCF, rewritten into the int8 Q/DQ form that TensorRT reads."""
 
-from __future__ import annotations
-
 import contextlib
 import io
 import logging

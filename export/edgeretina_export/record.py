@@ -1,7 +1,5 @@
 """Recording the reference's answers: a bundle's golden case, and the files that `edgeretina parity` reads."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 

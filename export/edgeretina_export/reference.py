@@ -1,7 +1,5 @@
 """The reference: the same steps as the bundle's, run by PyTorch in float32."""
 
-from __future__ import annotations
-
 import contextlib
 import copy
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Which photos calibrate an export, and which check it. Never a `test` row."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path

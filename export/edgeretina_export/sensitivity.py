@@ -1,7 +1,5 @@
 """Which layers lose the most to int8, by measurement."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

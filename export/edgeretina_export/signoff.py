@@ -1,7 +1,5 @@
 """The gates that need labels, and the record of all that an export checked."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Mapping
 from typing import Any

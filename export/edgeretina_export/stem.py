@@ -3,8 +3,6 @@
 ONNX Runtime's quick int8 kernels take channels in fours. With three, this one layer is a third of the time.
 """
 
-from __future__ import annotations
-
 import numpy as np
 import onnx
 from onnx import helper

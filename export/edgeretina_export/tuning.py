@@ -1,7 +1,5 @@
 """New runs made from a trained one: pruned and healed, or tuned to bear int8. Each resumes if interrupted."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -4,8 +4,6 @@ Each weight's rounding error is passed on to the weights not yet rounded, throug
 inputs (the idea of GPTQ, Frantar et al. 2022). What is left of it on average goes into the bias.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,11 +1,17 @@
-"""The public-domain fundus photo that scikit-image ships (Mikael Häggström, CC0)."""
+"""The demo's photo, which is the bundle's golden case. Ours is Mikael Häggström's (CC0)."""
 
 from __future__ import annotations
 
-from importlib import resources
 from pathlib import Path
 
+from PIL import Image
 
-def demo_photo() -> Path:
-    # Its file, not `skimage.data.retina()`, which would import half of SciPy to decode it.
-    return Path(str(resources.files("skimage") / "data" / "retina.jpg"))
+from .bundle import Bundle
+from .parity.golden import golden_pixels
+
+
+def save_demo_photo(bundle: Bundle, folder: Path) -> Path:
+    """As a JPEG file, which is what a camera gives."""
+    path = folder / "edgeretina-demo.jpg"
+    Image.fromarray(golden_pixels(bundle)).save(path, quality=95, subsampling=0)
+    return path

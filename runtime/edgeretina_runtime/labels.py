@@ -127,7 +127,7 @@ def read_av_mask(path: Path) -> NDArray[np.uint8]:
 def read_region_mask(path: Path) -> NDArray[np.bool_]:
     """A disc or cup. Where grey levels count agreeing experts, three of four make the truth."""
     levels = _read_label(path, "L")
-    return levels > 0.6 * levels.max()
+    return levels > 0.6 * np.max(levels)
 
 
 def _read_label(path: Path, mode: str) -> NDArray[np.uint8]:

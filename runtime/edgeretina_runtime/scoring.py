@@ -53,7 +53,7 @@ def av_scores(confusion: NDArray[np.int64]) -> dict[str, float]:
     return {
         "artery_dice": ratio(2 * confusion[ARTERY, ARTERY], sizes[ARTERY]),
         "vein_dice": ratio(2 * confusion[VEIN, VEIN], sizes[VEIN]),
-        "av_accuracy": ratio(np.trace(confusion[1:, 1:]), confusion[1:, 1:].sum()),
+        "av_accuracy": ratio(np.trace(confusion[1:, 1:]), int(confusion[1:, 1:].sum())),
     }
 
 

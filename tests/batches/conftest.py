@@ -9,8 +9,7 @@ from pathlib import Path
 
 import pytest
 from PIL import Image, ImageOps
-
-from edgeretina_runtime.demo import demo_photo
+from sample_photo import demo_photo
 
 
 @dataclass

@@ -3,7 +3,7 @@ import json
 import os
 import shutil
 from dataclasses import replace
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
@@ -43,7 +43,7 @@ def test_every_photo_of_a_tree_gets_one_row_and_its_own_pictures(clinic, screene
     assert len(clinic.table(row["files"]["segments"])) == len(direct.segments)
     assert row["photo_sha256"] == hashlib.sha256(clinic.jpegs["right"]).hexdigest()
     assert row["bundle_sha256"] == screener.bundle.sha256
-    assert 0 < (datetime.now(timezone.utc) - datetime.fromisoformat(row["screened_at"])).total_seconds() < 600
+    assert 0 < (datetime.now(UTC) - datetime.fromisoformat(row["screened_at"])).total_seconds() < 600
 
     table = clinic.table("results.csv")
     assert "photos/眼底 1, left.JPG" in [line["source"] for line in table] and len(table) == len(rows)

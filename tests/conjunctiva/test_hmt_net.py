@@ -11,13 +11,13 @@ import pytest
 import torch
 from in_chromium import trace_in_chromium
 from PIL import Image
+from sample_photo import demo_photo
 from tiny_data import write_manifest
 
 from edgeretina import Screener
 from edgeretina.cli import main
 from edgeretina_export.conjunctiva_steps import drawn_conjunctiva
 from edgeretina_runtime.bundle import Bundle
-from edgeretina_runtime.demo import demo_photo
 from edgeretina_runtime.manifests import read_manifest
 from edgeretina_training.recipe import read_recipe
 from edgeretina_training.run import Run

@@ -3,13 +3,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sample_photo import demo_photo
 
 from edgeretina import Screener
 from edgeretina.cli import main
 from edgeretina_export.samples import Samples
 from edgeretina_export.signoff import gate_problems, label_gates
 from edgeretina_runtime.bundle import Bundle
-from edgeretina_runtime.demo import demo_photo
 from edgeretina_runtime.evaluation.subjects import Subjects
 from edgeretina_runtime.parity.budget import DEFAULT_BUDGET
 from edgeretina_runtime.parity.golden import check_golden

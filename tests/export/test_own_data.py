@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from sample_photo import demo_photo
 from tiny_data import write_manifest
 
 from edgeretina import Screener
 from edgeretina.cli import main
-from edgeretina_runtime.demo import demo_photo
 from edgeretina_runtime.labels import read_av_mask
 from edgeretina_runtime.manifests import read_manifest
 from edgeretina_runtime.scoring import dice

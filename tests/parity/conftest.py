@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 import torch
+from sample_photo import demo_photo
 
 from edgeretina.cli import main
-from edgeretina_runtime.demo import demo_photo
 from edgeretina_runtime.parity.answers import capture
 from edgeretina_training.run import Run
 

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from in_chromium import trace_in_chromium
 from PIL import ExifTags, Image, ImageCms, ImageOps
+from sample_photo import demo_photo
 
 from edgeretina_export.examination import Examination
-from edgeretina_runtime.demo import demo_photo
 from edgeretina_runtime.manifests import read_manifest
 from edgeretina_runtime.parity.answers import capture
 from edgeretina_runtime.parity.compare import compare

@@ -11,9 +11,9 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+from sample_photo import demo_photo
 
 from edgeretina.cli import main
-from edgeretina_runtime.demo import demo_photo
 
 REPOSITORY = Path(__file__).parents[2]
 CACHE = Path(
@@ -100,3 +100,23 @@ def test_parity_passes_on_the_oldest_supported_versions(parity_on, reference, ag
     facts = parity_on([oldest / "python/bin/python3.10"], *arguments, site=oldest / "site")
     versions = {"python": "3.10", "numpy": "1.24", "opencv": "4.8", "onnxruntime": "1.23", "pillow": "10.3"}
     assert {name: ".".join(facts[name].split(".")[:2]) for name in versions} == versions
+
+
+def test_on_jetpack_6_the_demo_runs_and_training_says_what_it_needs(tmp_path):
+    oldest = part("oldest")
+    folders = [REPOSITORY, REPOSITORY / "runtime", REPOSITORY / "training", oldest / "site"]
+
+    def edgeretina(*arguments):
+        return subprocess.run(
+            [oldest / "python/bin/python3.10", "-m", "edgeretina", *arguments, "--out", tmp_path / "out"],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))},
+            capture_output=True,
+            text=True,
+        )
+
+    demo = edgeretina("demo")
+    assert demo.returncode == 0 and "glaucoma" in demo.stdout, demo.stderr
+    for command in (["train", "disc", "--data", "m.csv"], ["export", "run"]):
+        refused = edgeretina(*command)
+        (line,) = refused.stderr.splitlines()
+        assert refused.returncode == 2 and "needs Python 3.14 or later, and this is 3.10" in line

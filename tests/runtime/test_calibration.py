@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
+from sample_photo import demo_photo
 from tiny_data import write_manifest
 
 from edgeretina import Screener
 from edgeretina.cli import main
 from edgeretina_runtime.bundle import Bundle
 from edgeretina_runtime.calibration import calibration_rows, fit_platt
-from edgeretina_runtime.demo import demo_photo
 from edgeretina_runtime.parity.golden import check_golden
 from edgeretina_runtime.splits import split_rows
 

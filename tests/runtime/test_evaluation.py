@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from sample_photo import demo_photo
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 from tiny_data import write_manifest
 
 from edgeretina.cli import main
 from edgeretina_runtime import scoring
-from edgeretina_runtime.demo import demo_photo
 from edgeretina_runtime.evaluation import evaluate
 
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sample_photo import demo_photo
 
 from edgeretina import PhotoError, Screener, UsageError
 from edgeretina_runtime.backends.onnx_cpu import OnnxRuntimeBackend
 from edgeretina_runtime.bundle import Bundle
-from edgeretina_runtime.demo import demo_photo
 from edgeretina_runtime.labels import ODIR_LETTERS
 
 
@@ -157,8 +157,7 @@ def test_screening_imports_no_training_library_and_opens_no_socket():
 import sys
 sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and sys.exit(event))
 from edgeretina import Screener
-from edgeretina_runtime.demo import demo_photo
-Screener().screen(demo_photo()).overlay()
+Screener().screen(sys.argv[1]).overlay()
 print(sorted(sys.modules.keys() & {"torch", "timm", "onnx", "nncf"}))
 """
-    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
+    assert subprocess.check_output([sys.executable, "-c", program, demo_photo()], text=True).strip() == "[]"

@@ -8,13 +8,13 @@ from dataclasses import replace
 import numpy as np
 import onnx.parser
 import pytest
+from sample_photo import demo_photo
 
 from edgeretina import Screener
 from edgeretina.cli import main
 from edgeretina_runtime.backends.tensorrt.backend import compile_engines, networks_of
 from edgeretina_runtime.backends.tensorrt.cuda import Device, NoDeviceError
 from edgeretina_runtime.bundle import Bundle
-from edgeretina_runtime.demo import demo_photo
 from edgeretina_runtime.errors import BackendError
 from edgeretina_runtime.parity.golden import check_golden
 

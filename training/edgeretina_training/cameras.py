@@ -1,7 +1,5 @@
 """Other cameras, simulated, so that a network learns the eye and not the camera that took it."""
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 from numpy.random import Generator

@@ -1,7 +1,5 @@
 """A conjunctiva's vessels, found from the pixels, and stand-ins for an ophthalmologist's sub-questions."""
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 from numpy.random import Generator

@@ -1,7 +1,5 @@
 """Photos spoiled on purpose. A severe fault leaves a photo ungradable; a mild one does not."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import cv2

@@ -1,7 +1,5 @@
 """Cross-validation folds that keep each patient, or each hospital, together. `test` rows are in none."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Pictures that are not of a retina, drawn or cut from scikit-image's samples."""
 
-from __future__ import annotations
-
 import functools
 
 import cv2
@@ -83,14 +81,14 @@ def blank(random: Generator, size: int) -> Pixels:
     colour = [random.uniform(0, 255, 3), np.full(3, random.choice([0, 128, 255]))][random.integers(2)]
     corners = colour + random.normal(0, random.choice([0, 25]), (2, 2, 1))
     pixels = np.asarray(cv2.resize(corners.clip(0, 255).astype(np.uint8), (size, size)), np.uint8)
-    return add_noise(random, pixels, random.choice([0, 3]))
+    return add_noise(random, pixels, float(random.choice([0, 3])))
 
 
 def plain_field(random: Generator, size: int) -> Pixels:
     """A retina's colour with no shading at all, which not even the densest cataract gives."""
     colour = random.uniform(90, 255) * random.uniform([0.9, 0.25, 0.05], [1, 0.7, 0.45])
     pixels = add_noise(
-        random, np.full((size, size, 3), colour, np.uint8), random.choice([0, random.uniform(0, 8)])
+        random, np.full((size, size, 3), colour, np.uint8), float(random.choice([0, random.uniform(0, 8)]))
     )
     radius = int(size * random.choice([0.5, 0.5, 1]))
     pixels[cv2.circle(np.zeros_like(pixels), (size // 2, size // 2), radius, (1, 1, 1), -1) == 0] = 0

@@ -1,7 +1,5 @@
 """The multiloss paper's label enhancement (its section 4.3), which fits labels to the photo's vessels."""
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 import torch

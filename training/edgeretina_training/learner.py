@@ -1,7 +1,5 @@
 """A network while it learns."""
 
-from __future__ import annotations
-
 import contextlib
 import copy
 import math

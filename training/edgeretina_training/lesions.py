@@ -1,7 +1,5 @@
 """Drawn retinopathy. A real lesion is a few pixels of a whole photo, which a label alone points to slowly."""
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 from numpy.random import Generator

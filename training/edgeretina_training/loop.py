@@ -1,7 +1,5 @@
 """The one training loop: seeded, resumable, and the same for every task."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Artery/vein labels that a network makes, for photos that have none."""
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 from torch import Tensor

@@ -1,7 +1,5 @@
 """The multiloss paper's pixel-wise plus segment-wise artery/vein loss (its section 3.3)."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

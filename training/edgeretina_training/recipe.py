@@ -1,7 +1,5 @@
 """Recipes: short YAML files that say what to train and for how long."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """int8's rounding, simulated: as noise during training, and exactly for quantization-aware tuning."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence

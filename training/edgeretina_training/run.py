@@ -1,7 +1,5 @@
 """A run: the folder that holds one network's recipe, weights and learning curves. Nothing in it is code."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

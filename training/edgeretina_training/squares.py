@@ -1,7 +1,5 @@
 """Photos as `prepare` leaves them, cached on disk because eager `prepare` is slow."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A whole recipe: its stages in turn, and its cross-validation."""
 
-from __future__ import annotations
-
 import json
 import math
 import statistics

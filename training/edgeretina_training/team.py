@@ -1,7 +1,5 @@
 """The processes that `torchrun` starts for one run. Without it, the team is this process alone."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Iterator
@@ -38,7 +36,7 @@ def rank() -> int:
     return distributed.get_rank() if distributed.is_initialized() else 0
 
 
-def from_leader(value: Value) -> Value:
+def from_leader[Value](value: Value) -> Value:
     """The leader's `value`. The others wait here until it has one."""
     values = [value]
     if size() > 1:

@@ -86,7 +86,7 @@ def _vessel_planes(mask: NDArray[Any]) -> list[NDArray[np.uint8]]:
         return [np.maximum(np.maximum(red, green), blue), red, blue]
     with np.errstate(invalid="ignore"):
         labels = mask.astype(np.uint8)
-    if mask.dtype == bool or labels.max() > 3 or not np.array_equal(labels, mask):
+    if mask.dtype == bool or np.max(labels) > 3 or not np.array_equal(labels, mask):
         raise UsageError(f"av_mask holds the values {np.unique(mask)[:6].tolist()}. {_AV_FORMS}")
     return [each.view(np.uint8) * np.uint8(255) for each in (labels > 0, labels == 1, labels == 2)]
 

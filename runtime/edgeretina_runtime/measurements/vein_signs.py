@@ -29,7 +29,7 @@ class VeinWidths:
         vein = coverage.take(places, mode="clip") * (mask.take(places, mode="clip") != 1)
         widths = np.zeros(len(self.points))
         widths[self.points] = np.minimum.accumulate(vein).sum((0, 1)) / 255  # up to the first gap
-        self._totals = np.append(0, widths.cumsum())
+        self._totals = np.append(0, np.cumsum(widths))
 
     def between(self, one: Indices, other: Indices) -> Floats:
         low, high = np.minimum(one, other), np.maximum(one, other) + 1

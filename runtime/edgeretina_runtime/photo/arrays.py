@@ -76,7 +76,7 @@ def _depth(samples: NDArray[Any], high: int) -> int:
 
 
 def _over_black(pixels: Pixels, alpha: Pixels) -> Pixels:
-    if alpha.min() == 255:
+    if np.min(alpha) == 255:
         return pixels
     import cv2
 

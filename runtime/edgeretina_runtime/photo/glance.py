@@ -21,12 +21,12 @@ class Glance:
         surround = np.sort(corners)[:, 1, None, None]  # a date or a logo may cover a corner
         in_field = (samples.max(0) > 16) & (np.abs(samples - surround).max(0) > 8)
         # The longest row and column, and not the bounding box, which burned-in text would stretch.
-        spans_px = (in_field.sum(1).max() * size[0] / GRID, in_field.sum(0).max() * size[1] / GRID)
+        spans_px = (np.max(in_field.sum(1)) * size[0] / GRID, np.max(in_field.sum(0)) * size[1] / GRID)
 
         self.field_px = float(max(spans_px))
         self.has_field = bool(min(spans_px) >= LEAST_FIELD_PX)
         self._colours = samples[:, in_field]
-        self._has_surround = bool((np.abs(corners - surround.min()).max(0) <= 16).sum() >= 3)
+        self._has_surround = bool((np.abs(corners - np.min(surround)).max(0) <= 16).sum() >= 3)
 
     def refuse_wrong_colours(self) -> None:
         """The networks know only colour photos, and would still score these.

@@ -1,7 +1,5 @@
 """A multi-label classifier whose output is a map of evidence for each class."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

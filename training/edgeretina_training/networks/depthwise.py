@@ -5,8 +5,6 @@ fallbacks for strided input gradients and larger kernels. Writing the slow cases
 quick ones gives the same gradients and nearly halves a MobileNet's training step.
 """
 
-from __future__ import annotations
-
 import functools
 from typing import Any
 

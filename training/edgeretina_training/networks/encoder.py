@@ -1,7 +1,5 @@
 """Backbones from timm."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import timm

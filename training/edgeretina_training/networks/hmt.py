@@ -1,7 +1,5 @@
 """HMT-Net: a branch for each sub-question and one more, fused by channel attention and two convolutions."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

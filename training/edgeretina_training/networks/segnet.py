@@ -1,7 +1,5 @@
 """The multiloss paper's encoder-decoder: SegNet's blocks, which unpool to where each maximum was."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import torch

@@ -1,7 +1,5 @@
 """One small network that judges a whole photo and finds its disc and fovea."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from torch import Tensor, nn

@@ -1,7 +1,5 @@
 """A slim encoder-decoder built from operators that run fast in int8."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import torch.nn.functional as F

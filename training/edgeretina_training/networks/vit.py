@@ -1,7 +1,5 @@
 """The Retinal ViT: a vision transformer whose class token feeds a two-layer head."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

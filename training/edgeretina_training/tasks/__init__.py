@@ -1,7 +1,5 @@
 """What can be trained. A task is one module here, with a `Settings` class, and a recipe that names it."""
 
-from __future__ import annotations
-
 import importlib
 from collections.abc import Callable, Sequence
 from typing import Protocol

@@ -1,7 +1,5 @@
 """HMT-Net's two stages, which learn from separate portions of the people."""
 
-from __future__ import annotations
-
 import hashlib
 import logging
 from collections.abc import Sequence

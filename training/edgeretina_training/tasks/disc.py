@@ -1,7 +1,5 @@
 """Disc and cup segmentation, in a crop around the disc."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -100,8 +98,8 @@ def _examples(rows: Sequence[Row], cache: SquareCache) -> list[_Example]:
 def _vary(random: Generator, example: _Example) -> tuple[Pixels, Pixels]:
     # Half the time the disc takes any size from a 55 to a 25 degree field's.
     any_field = log_uniform(random, 80, 190) / example.diameter_px
-    zoom = random.choice([any_field, log_uniform(random, 0.9, 1.1)])
-    turn = random.choice([25, 180], p=[0.7, 0.3])
+    zoom = float(random.choice([any_field, log_uniform(random, 0.9, 1.1)]))
+    turn = float(random.choice([25, 180], p=[0.7, 0.3]))
     crop, label = _cut(
         example, random_warp(random, example.centre + random.normal(0, 9, 2), zoom, DISC_CROP_PX, turn)
     )

@@ -1,7 +1,5 @@
 """Multi-label disease classification, one eye at a time."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field

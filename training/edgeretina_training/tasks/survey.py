@@ -1,7 +1,5 @@
 """Photo quality and landmarks, learned from a few labels, simulated faults and the network's guesses."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -214,7 +212,7 @@ def _reframe(
     zoom = log_uniform(random, 1.15, 3) if narrow else random.uniform(0.98, 1.15)
     angle, reach = random.uniform(0, 2 * np.pi), abs(0.5 - 0.5 / zoom) + 0.06 * narrow
     centre = 0.5 + reach * random.random() ** 0.4 * np.array([np.cos(angle), np.sin(angle)])
-    turn = random.choice([20, 180], p=[0.7, 0.3])
+    turn = float(random.choice([20, 180], p=[0.7, 0.3]))
     warp = random_warp(random, centre * STORED_PX - 0.5, zoom * CANVAS_PX / STORED_PX, CANVAS_PX, turn)
     canvas = apply_warp(pixels, warp, CANVAS_PX)
     points = ((points * STORED_PX - 0.5) @ warp[:, :2].T + warp[:, 2] + 0.5) / CANVAS_PX

@@ -1,7 +1,5 @@
 """Artery/vein segmentation, trained on rotated crops with the multiloss."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -134,7 +132,7 @@ class VesselLessons:
         for square, label in self.val:
             is_vessel, is_vein = predict(vessel_view(to_tensor([square.pixels])))[0][0].numpy() > 0
             truth = (label.argmax(2) + 1) * (label.sum(2) > 127)
-            confusion += av_confusion(truth, is_vessel * (1 + is_vein))
+            confusion += av_confusion(truth.astype(np.uint8), is_vessel * (1 + is_vein))
         return av_scores(confusion)
 
 
