@@ -44,7 +44,10 @@ class Sitting:
     def against(self, reference: Sitting, budget: Mapping[str, float]) -> Verdict:
         manifest = self.screener.bundle.manifest
         return compare(
-            zip(reference.answers, self.answers, strict=True), manifest.settings, manifest.labels, budget
+            zip(reference.answers, self.answers, strict=True),
+            self.screener.pipeline,
+            manifest.settings,
+            budget,
         )
 
     def photos(self) -> Subjects:

@@ -6,23 +6,27 @@ from numpy.typing import NDArray
 from torch import nn
 
 from edgeretina_runtime.bundle import Manifest
-from edgeretina_training.pipeline import conjunctiva
+from edgeretina_training.pipeline import conjunctiva, graphs
+from edgeretina_training.pipeline.refusals import check_pixels
 from edgeretina_training.tasks.conjunctiva import Settings
 
-from .steps import PER_PHOTO, Step, deciding_settings, graph_step, network_step, shared_labels
+from .steps import PER_PHOTO, Step, deciding_settings, graph_step, margin_labels, network_step, shared_labels
 
-_QUALITY = ["prepare", "interpret_quality"]
+_QUALITY = ["check_pixels", "prepare", "interpret_quality"]
 TASKS = {"quality": _QUALITY, "diseases": [*_QUALITY, "diseases", "pool_diseases", "interpret_diseases"]}
 
 
 def conjunctiva_steps(network: nn.Module, settings: Settings) -> list[Step]:
     per_photo = {name: [0] for name in PER_PHOTO if name != "photo_eyes_seen"}
     return [
+        graph_step(check_pixels, None, {"photo": [0, 1]}),
         graph_step(conjunctiva.prepare, None, {"photo": [0, 1]}, size_px=settings.size_px),
         graph_step(conjunctiva.interpret_quality, None),
         network_step("diseases", network, None),
         graph_step(conjunctiva.pool_diseases, None),
-        graph_step(conjunctiva.interpret_diseases, None),
+        graph_step(
+            graphs.interpret_diseases, None, classes=settings.classes, checklist=conjunctiva.CONJUNCTIVA
+        ),
         graph_step(conjunctiva.patient, None, per_photo),
     ]
 
@@ -35,7 +39,8 @@ def conjunctiva_manifest(steps: list[Step], settings: Settings) -> Manifest:
         [step.graph for step in steps],
         TASKS,
         {"quality_limits": settings.quality_limits, **deciding_settings(settings.classes)},
-        shared_labels(settings.classes, conjunctiva.ADVICE),
+        shared_labels(settings.classes, conjunctiva.CONJUNCTIVA)
+        | {"margins": margin_labels(quality_margins=conjunctiva.QUALITY_MARGINS)},
     )
 
 

@@ -25,7 +25,7 @@ _FITTED = {
     "survey": ["min_quality"],
     "vessels": ["min_vessel_fraction"],
     "disc": [],
-    "diseases": ["calibration_scale", "calibration_bias", "thresholds", "refers", "confident"],
+    "diseases": ["calibration_scale", "calibration_bias", "thresholds", "refers", "min_normal"],
 }
 
 
@@ -67,7 +67,9 @@ class Examination:
             for name in lacking:
                 training[name] = lender.manifest.training[name]
                 files[f"{name}.onnx"] = lender.files[lender.manifest.graph(name).file]
-                settings |= {key: lender.manifest.settings[key] for key in _FITTED[name]}
+                settings |= {
+                    key: value for key, value in lender.manifest.settings.items() if key in _FITTED[name]
+                }
 
         classifying = diseases.Settings(**training["diseases"]["recipe"]["settings"])
         steps = fundus_steps({name: run.network() for name, run in runs.items()}, classifying)
@@ -75,9 +77,15 @@ class Examination:
         manifest = replace(manifest, settings=manifest.settings | settings, training=training)
         return cls(runs, steps, Bundle(manifest, files), golden_pixels(Bundle.open()))
 
+    def in_the_graphs_of(self, bundle: Bundle) -> Examination:
+        """With only the networks run by PyTorch, for a bundle whose rules are older than this code's."""
+        networks = [step for step in self.steps if step.graph.stage == "network"]
+        manifest = replace(bundle.manifest, training=self.draft.manifest.training)
+        return replace(self, steps=networks, draft=Bundle(manifest, {**bundle.files, **self.draft.files}))
+
     def reference(self, settings: dict[str, Any] | None = None) -> Screener:
         """A screener that runs PyTorch, with another bundle's `settings` where given."""
-        manifest = replace(self.draft.manifest, settings=settings or self.draft.manifest.settings)
+        manifest = replace(self.draft.manifest, settings=self.draft.manifest.settings | (settings or {}))
         return Screener(replace(self.draft, manifest=manifest), TorchBackend(self.steps, self.draft))
 
 

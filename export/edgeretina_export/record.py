@@ -24,9 +24,11 @@ def record(
     bundle: str | Path | None = None,
 ) -> ReferenceFile:
     """`bundle` gives the settings where its classes are the runs', and any network that no run gives."""
-    examination, lender = Examination.from_runs(runs, bundle), Bundle.open(bundle).manifest
-    same_classes = lender.labels.get("diseases") == examination.draft.manifest.labels["diseases"]
-    reference = examination.reference(lender.settings if same_classes else None)
+    examination, lender = Examination.from_runs(runs, bundle), Bundle.open(bundle)
+    same_classes = lender.manifest.labels.get("diseases") == examination.draft.manifest.labels["diseases"]
+    if same_classes and lender.manifest.has_format1_graphs:
+        examination = examination.in_the_graphs_of(lender)
+    reference = examination.reference(lender.manifest.settings if same_classes else None)
 
     def cases() -> Iterator[tuple[Answers, bytes]]:
         for photo in tqdm(photos, unit="photo", leave=False, disable=None):

@@ -25,7 +25,7 @@ class TorchBackend:
         self.name = f"pytorch-{self.device.type}"
 
     def load(self, graph: Graph) -> Runner:
-        function = self.functions[graph.name]
+        function = self.functions.get(graph.name)
         if function is None:
             return self.ready_made.load(graph)
         device = self.device if graph.stage == "network" else torch.device("cpu")

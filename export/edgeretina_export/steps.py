@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, get_type_hints
 
 import torch
@@ -12,10 +12,12 @@ from edgeretina_runtime.bundle import Graph, Manifest
 from edgeretina_runtime.measurements.catalogue import FROM_THE_GRAPH
 from edgeretina_training.pipeline import graphs
 from edgeretina_training.pipeline.calibre import MEASUREMENT_REASONS
+from edgeretina_training.pipeline.checks import Checklist, Margin
 from edgeretina_training.pipeline.field import WORKING_SIZE_PX
 from edgeretina_training.pipeline.landmarks import EYES
-from edgeretina_training.pipeline.outcome import OUTCOMES
-from edgeretina_training.pipeline.quality import ADVICE
+from edgeretina_training.pipeline.outcome import OUTCOMES, explanations
+from edgeretina_training.pipeline.quality import FUNDUS
+from edgeretina_training.pipeline.refusals import REFUSALS, check_pixels
 from edgeretina_training.tasks.diseases import Settings
 
 # Each network's input and outputs. Its name is also its training task's.
@@ -25,18 +27,39 @@ NETWORKS = {
     "disc": ("disc_view", ["disc_logits"]),
     "diseases": ("disease_view", ["disease_maps"]),
 }
-_SURVEY = ["prepare", "survey", "interpret_survey"]
+_SURVEY = ["check_pixels", "prepare", "survey", "interpret_survey"]
 _VESSELS = ["prepare_vessels", "vessels"]
 _DISC = ["prepare_disc", "disc", "interpret_disc"]
 TASKS = {
     "quality": _SURVEY,
-    "diseases": [*_SURVEY, *_VESSELS, "prepare_diseases", "diseases", "pool_diseases", "interpret_diseases"],
+    "diseases": [
+        *_SURVEY,
+        *_VESSELS,
+        "check_vessels",
+        "prepare_diseases",
+        "diseases",
+        "pool_diseases",
+        "interpret_diseases",
+    ],
     "vessels": [*_SURVEY, *_VESSELS, "interpret_vessels"],
     "landmarks": [*_SURVEY, *_DISC],
     "measurements": [*_SURVEY, *_VESSELS, "interpret_vessels", *_DISC, "interpret_measurements"],
 }
 PER_PHOTO = ("photo_outcomes", "photo_sides", "photo_eyes_seen", "photo_probabilities", "photo_flags")
 NEVER = 2.0  # a threshold that no probability reaches
+# Blur, haze, shadow and glare on healthy validation photos raise `cataract`, and hardly ever these. Nothing
+# is known of a user's own classes, so they do not refer on a spoiled photo.
+DISTINCT_FROM_FAULTS = (
+    *(
+        "diabetic_retinopathy",
+        "referable_dr",
+        "glaucoma",
+        "amd",
+        "hypertensive_retinopathy",
+        "myopia",
+        "other",
+    ),
+)
 
 
 @dataclass(frozen=True)
@@ -54,6 +77,7 @@ def fundus_steps(networks: Mapping[str, nn.Module], diseases: Settings) -> list[
     classes = diseases.classes
     per_pixel = {name: [0] for name in graphs.VotedVessels._fields if name.startswith("skeleton_")}
     return [
+        graph_step(check_pixels, only_if=None, free_axes={"photo": [0, 1]}),
         graph_step(graphs.prepare, only_if=None, free_axes={"photo": [0, 1]}),
         network("survey", only_if=None),
         graph_step(graphs.interpret_survey, only_if=None),
@@ -67,7 +91,8 @@ def fundus_steps(networks: Mapping[str, nn.Module], diseases: Settings) -> list[
         graph_step(graphs.interpret_vessels),
         graph_step(graphs.interpret_measurements, free_axes=per_pixel | {"skeleton_junctions": [1]}),
         graph_step(graphs.pool_diseases, classes=classes, single_label=diseases.single_label),
-        graph_step(graphs.interpret_diseases),
+        graph_step(graphs.check_vessels),
+        graph_step(graphs.interpret_diseases, classes=classes, checklist=FUNDUS),
         graph_step(
             graphs.patient, only_if=None, free_axes={name: [0] for name in PER_PHOTO}, classes=classes
         ),
@@ -80,9 +105,14 @@ def fundus_manifest(steps: Sequence[Step], classes: Sequence[str]) -> Manifest:
         "min_quality": 0.4,  # no gradable EyePACS validation photo scores under 0.8
         "min_vessel_fraction": 0.01,
         **deciding_settings(classes),
-        "confident": 0.5,
     }
-    labels = shared_labels(classes, ADVICE) | {
+    labels = shared_labels(classes, FUNDUS) | {
+        "margins": margin_labels(
+            survey_margins=graphs.SURVEY_MARGINS,
+            vessel_margins=graphs.VESSEL_MARGINS,
+            disc_margins=graphs.DISC_MARGINS,
+            measurement_margins=graphs.MEASUREMENT_MARGINS,
+        ),
         "measurements": [{"name": name, "unit": meaning.unit} for name, meaning in FROM_THE_GRAPH.items()],
         "measurement_reasons": list(MEASUREMENT_REASONS),
     }
@@ -99,16 +129,27 @@ def deciding_settings(classes: Sequence[str]) -> dict[str, Any]:
         "calibration_bias": [0.0] * len(classes),
         "thresholds": [0.05 if disease else NEVER for disease in is_disease],
         "refers": [float(disease) for disease in is_disease],
+        "min_normal": 0.5,
+        "confident": 0.5,
+        "confident_if_spoiled": [0.7 if name in DISTINCT_FROM_FAULTS else NEVER for name in classes],
     }
 
 
-def shared_labels(classes: Sequence[str], advice: dict[str, str]) -> dict[str, Any]:
+def shared_labels(classes: Sequence[str], checklist: Checklist) -> dict[str, Any]:
     return {
         "outcomes": list(OUTCOMES),
         "eyes": list(EYES),
         "diseases": list(classes),
-        "reasons": list(advice),
-        "advice": advice,
+        "reasons": list(checklist.faults),
+        "advice": {name: fault.advice for name, fault in checklist.faults.items()},
+        "refusals": [None, *REFUSALS.values()],
+        "explanations": [*checklist.explanations(), *explanations(classes)],
+    }
+
+
+def margin_labels(**groups: Mapping[str, Margin]) -> dict[str, Any]:
+    return {
+        tensor: {name: asdict(margin) for name, margin in group.items()} for tensor, group in groups.items()
     }
 
 

@@ -14,9 +14,10 @@ from typing import Any
 
 import numpy as np
 
+from . import format1
 from .errors import BundleError, UsageError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 SEAL = "manifest.sha256"
 SIGN_OFF = "sign-off.json"
@@ -47,6 +48,11 @@ class Manifest:
     training: dict[str, Any] = field(default_factory=dict)
     scores: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def has_format1_graphs(self) -> bool:
+        """Also after such a bundle was calibrated, and so saved in today's format."""
+        return "format1" in self.labels["margins"]
+
     def graph(self, name: str) -> Graph:
         return next(graph for graph in self.graphs if graph.name == name)
 
@@ -54,7 +60,7 @@ class Manifest:
         """Raises a built-in error if a value has the wrong form, as after a change by hand."""
         names = {graph.name for graph in self.graphs}
         texts = [text for graph in self.graphs for text in (graph.name, *graph.inputs, graph.only_if or "")]
-        lists = [value for key, value in self.labels.items() if key != "advice"]
+        lists = [value for key, value in self.labels.items() if key not in ("advice", "margins")]
         rules = {
             "working_size_px": isinstance(self.working_size_px, int) and self.working_size_px > 0,
             "graphs": all(isinstance(text, str) for text in texts),
@@ -91,11 +97,13 @@ class Bundle:
                 )
             sha256 = _check(folder, MANIFEST, text, _read(folder, SEAL).decode().split()[0])
             hashes = record.pop("files")
-            manifest = Manifest(**{**record, "graphs": [Graph(**graph) for graph in record["graphs"]]})
-            manifest.check()
             files = {name: _read(folder, name) for name in hashes}
             for name, content in files.items():
                 _check(folder, name, content, hashes[name])
+            if version == 1:
+                format1.migrate(record, files)
+            manifest = Manifest(**{**record, "graphs": [Graph(**graph) for graph in record["graphs"]]})
+            manifest.check()
             unlisted = [graph.file for graph in manifest.graphs if graph.file not in files]
         except (ValueError, TypeError, LookupError, AttributeError) as error:
             raise BundleError(f"{folder / MANIFEST} is damaged: {error!r}. {_RESTORE}") from error

@@ -27,6 +27,8 @@ MIN_DISEASED = 20  # with fewer, the sensitivity's 95% interval is wider than 30
 MIN_OF_EACH_LABEL = 10
 LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 0.001, 0.5
 MOST_MARGIN = 0.02
+HEALTHY_GIVEN_UP = 0.05  # of the healthy photos that no flag refers, to catch diseases that no class names
+MIN_HEALTHY = 20
 _PRIOR_STRENGTH = 2.0
 
 
@@ -62,7 +64,8 @@ def calibrate(
     All diseases share one threshold on their calibrated probability, since that catches the most
     diseased for a given number of referrals. It is about the highest at which each manifest with enough
     diseased reaches `sensitivity`. A disease with too few labels keeps its old calibration, and one
-    with no positive label its old threshold too.
+    with no positive label its old threshold too. `min_normal` is fitted after that, so it only adds to
+    the sensitivity.
     """
     if not 0 < sensitivity <= 1:
         raise UsageError(
@@ -90,7 +93,8 @@ def calibrate(
     moves = (labels == 1).any(0) & np.not_equal(classes, "normal")
 
     def at(threshold: float) -> dict[str, Any]:
-        return settings | {"thresholds": np.where(moves, threshold, settings["thresholds"]).tolist()}
+        thresholds = np.where(moves, threshold, settings["thresholds"]).tolist()
+        return settings | {"thresholds": thresholds, "min_normal": 0.0}
 
     def caught(threshold: float) -> list[float]:
         """The share of the diseased in each set that has enough of them, or in all together."""
@@ -112,17 +116,34 @@ def calibrate(
     shares, floor = caught(highest), max(LOWEST_THRESHOLD, highest - 2 * MOST_MARGIN)
     low = round((highest + _highest(lambda threshold: caught(threshold) != shares, floor, highest)) / 2, 4)
 
+    fitted_settings = at(low)
+    fitted_settings["min_normal"] = _fit_min_normal(
+        screener.pipeline, screened, fitted_settings, manifest.settings.get("min_normal", 0.0)
+    )
     reached = {
         name: {
             "diseased_cleared": share(each.cleared[_has_referring_disease(each.labels, settings)]),
             "healthy_cleared": share(each.cleared[each.healthy]),
         }
-        for name, each in _judge(screener.pipeline, screened, at(low)).items()
+        for name, each in _judge(screener.pipeline, screened, fitted_settings).items()
     }
     scores = {"calibration": {"target_sensitivity": sensitivity, "threshold": low, "on": reached}}
     # The old scores and sign-off speak of the old thresholds.
     files = {name: content for name, content in screener.bundle.files.items() if name != SIGN_OFF}
-    return Bundle(replace(manifest, settings=at(low), scores=scores), files)
+    return Bundle(replace(manifest, settings=fitted_settings, scores=scores), files)
+
+
+def _fit_min_normal(
+    pipeline: Pipeline, screened: Sequence[_Screened], settings: dict[str, Any], old: float
+) -> float:
+    """The `normal` that all but HEALTHY_GIVEN_UP of the otherwise cleared healthy photos reach."""
+    classes = pipeline.manifest.labels["diseases"]
+    if "normal" not in classes:
+        return old
+    decided = [_decide(pipeline, each, settings) for each in screened]
+    photos = photos_of(decided, classes)
+    normal = photos.probabilities[photos.healthy & photos.cleared, classes.index("normal")]
+    return round(float(np.quantile(normal, HEALTHY_GIVEN_UP)), 4) if len(normal) >= MIN_HEALTHY else old
 
 
 def _highest(holds: Callable[[float], bool], low: float, high: float) -> float:
@@ -159,25 +180,32 @@ def _screen(screener: Screener, row: Row) -> _Screened:
     return _Screened(Case(row, result.to_dict()), {name: tensors[name] for name in names if result.diseases})
 
 
+def _decide(pipeline: Pipeline, photo: _Screened, settings: dict[str, Any]) -> Case:
+    """The photo's result under `settings`."""
+    if not photo.inputs:
+        return photo.case
+    manifest = pipeline.manifest
+    arrays = {name: np.asarray(value, np.float32) for name, value in settings.items()}
+    tensors = pipeline.run([manifest.graph("interpret_diseases")], photo.inputs | arrays)
+    columns = zip(manifest.labels["diseases"], tensors["probabilities"], tensors["flags"], strict=True)
+    diseases = {name: {"probability": probability, "flagged": flag} for name, probability, flag in columns}
+    outcome = manifest.labels["outcomes"][tensors["outcome"]]
+    return Case(photo.case.row, photo.case.result | {"outcome": outcome, "diseases": diseases})
+
+
 def _judge(
     pipeline: Pipeline, screened: Sequence[_Screened], settings: dict[str, Any]
 ) -> dict[str, Subjects]:
     """Each manifest's patients under `settings`, or its photos where most are not paired."""
-    labels, deciding = pipeline.manifest.labels, [pipeline.manifest.graph("interpret_diseases")]
-    arrays = {name: np.asarray(value, np.float32) for name, value in settings.items()}
     by_manifest: dict[Path, list[Case]] = {}
     for each in screened:
-        result = each.case.result
-        if each.inputs:
-            outcome = pipeline.run(deciding, each.inputs | arrays)["outcome"]
-            result = result | {"outcome": labels["outcomes"][outcome]}
-        by_manifest.setdefault(each.case.row.manifest, []).append(Case(each.case.row, result))
+        by_manifest.setdefault(each.case.row.manifest, []).append(_decide(pipeline, each, settings))
     judged = {}
     for number, (manifest, cases) in enumerate(by_manifest.items(), start=1):
         patients = patients_of(cases, pipeline)
         is_paired = 4 * len(patients.labels) > len(cases)
         name = f"{number}. {data_name(manifest)}, {'patients' if is_paired else 'photos'}"
-        judged[name] = patients if is_paired else photos_of(cases, labels["diseases"])
+        judged[name] = patients if is_paired else photos_of(cases, pipeline.manifest.labels["diseases"])
     return judged
 
 

@@ -36,7 +36,7 @@ class Pipeline:
     ) -> Tensors:
         """Every tensor, by name. `inputs` replace settings, and later outputs replace earlier ones.
 
-        `seconds`, if given, receives each graph's time.
+        `seconds`, if given, receives each graph's time. A `PhotoError` leaves the photo's name to the caller.
         """
         tensors = {name: np.asarray(value, np.float32) for name, value in self.manifest.settings.items()}
         tensors.update(inputs)
@@ -52,9 +52,11 @@ class Pipeline:
             outputs = runner(feed)
             if graph.stage == "network" and not all(np.isfinite(output).all() for output in outputs.values()):
                 raise PhotoError(
-                    f"the {graph.name} network gave a value that is not a number. "
+                    f"has no result: the {graph.name} network gave a value that is not a number. "
                     "Run `edgeretina parity` to check this device and bundle."
                 )
+            if refusal := outputs.get("refusal"):
+                raise PhotoError(self.manifest.labels["refusals"][refusal])
             if seconds is not None:
                 seconds[graph.name] = time.perf_counter() - start
             tensors.update(outputs)

@@ -92,5 +92,28 @@ class PlacedMap:
         return Frame((0, 0, *self.photo_size), size or self.photo_size)
 
 
+@dataclass(frozen=True)
+class Placement:
+    """From the pixels that the graphs saw to the photo's. They differ for a photo that was turned upright."""
+
+    photo_size: tuple[int, int]
+    is_turned: bool = False
+
+    def points(self, xy: NDArray[np.float32]) -> NDArray[np.float32]:
+        return np.array(self.photo_size, np.float32) - 1 - xy if self.is_turned else xy
+
+    def point(self, xy: NDArray[np.float32]) -> tuple[float, float]:
+        return tuple(self.points(xy).tolist())
+
+    def box(self, box: NDArray[np.float32]) -> tuple[float, float, float]:
+        (left, top, side), (width, height) = box.tolist(), self.photo_size
+        return (width - left - side, height - top - side, side) if self.is_turned else (left, top, side)
+
+    def map(self, planes: NDArray[np.uint8], box: NDArray[np.float32]) -> PlacedMap:
+        return PlacedMap(
+            planes[:, ::-1, ::-1].copy() if self.is_turned else planes, self.box(box), self.photo_size
+        )
+
+
 def square(box: tuple[float, float, float]) -> Rectangle:
     return (*box, box[2])

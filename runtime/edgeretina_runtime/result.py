@@ -90,6 +90,8 @@ class Result:
     backend: str
     bundle_sha256: str
     pixels: NDArray[np.uint8] = field(repr=False)  # the photo as decoded, perhaps shrunk
+    explanation: str | None = None  # one sentence: the rule that decided, with its figure and threshold
+    limited_to: list[str] | None = None  # the diseases that `no_finding` speaks of, where it is not all
     diseases: dict[str, Disease] = field(default_factory=dict)
     vessels: Vessels | None = None
     disc: Disc | None = None
@@ -106,6 +108,8 @@ class Result:
             "width": self.width,
             "height": self.height,
             "outcome": self.outcome,
+            "explanation": self.explanation,
+            "limited_to": self.limited_to,
             "quality": asdict(self.quality),
             "diseases": {name: disease.to_dict() for name, disease in self.diseases.items()},
             "vessels": self.vessels and self.vessels.to_dict(),

@@ -83,12 +83,18 @@ class Screener:
             raise UsageError(f"No task was given. Give any of: {', '.join(manifest.tasks)}.")
         graphs = self.pipeline.plan(asked)
         decoded = read_photo(photo, manifest.working_size_px)
+        inputs = self._inputs(decoded, **stated)
+        is_turned = stated.get("orientation") == "inverted"
+        if is_turned:
+            inputs["photo"] = decoded.turned().pixels
         try:
-            tensors = self.pipeline.run(graphs, self._inputs(decoded, **stated), seconds)
+            tensors = self.pipeline.run(graphs, inputs, seconds)
         except PhotoError as error:
-            raise PhotoError(f"{decoded.source} has no result: {error}") from None
+            raise PhotoError(f"{decoded.source} {error}") from None
         try:
-            return name_outputs(tensors, decoded, asked, manifest, self.backend, self.bundle.sha256), tensors
+            return name_outputs(
+                tensors, decoded, asked, manifest, self.backend, self.bundle.sha256, is_turned
+            ), tensors
         except (LookupError, TypeError, ValueError) as error:
             raise BundleError(
                 f"The bundle's outputs do not fit its manifest: {error!r}. Copy or export the bundle again."
@@ -168,7 +174,6 @@ class Screener:
             raise UsageError(f"orientation is {orientation!r}. Give one of: {', '.join(ORIENTATIONS)}.")
         stated = {
             "stated_eye": eyes.index(eye),
-            "inverted": ORIENTATIONS.index(orientation),
             "microns_per_px": scale_input(microns_per_px),
             **self._settings,
         }

@@ -15,26 +15,39 @@ from edgeretina_runtime.parity.budget import DEFAULT_BUDGET, with_changes
 from edgeretina_runtime.parity.compare import WORST_KEPT, compare
 from edgeretina_runtime.parity.figures import floored_dice
 
-LABELS = {"diseases": ["glaucoma"]}
-SETTINGS = {"min_quality": 0.5, "min_vessel_fraction": 0.01, "confident": 0.6}
-SETTINGS |= {"thresholds": [0.3], "refers": [1.0]}
+SETTINGS = {"min_quality": 0.5, "confident": 0.6, "confident_if_spoiled": [0.6] * 9, "min_normal": 0.4}
+SETTINGS |= {"thresholds": [2.0] + [0.3] * 8}
 
 
 @pytest.fixture
 def eye(demo_answers):
     def make(
-        outcome="no_finding", probability=0.1, flagged=None, quality=0.9, avr=0.7, vessels=6.0, mask=None
+        outcome="no_finding",
+        probability=0.1,
+        flagged=None,
+        quality=0.9,
+        avr=0.7,
+        vessels=6.0,
+        mask=None,
+        normal=0.9,
+        reasons=None,
+        **margins,
     ):
         result = copy.deepcopy(demo_answers.result) | {
             "source": "eye.jpg",
             "outcome": outcome,
-            "quality": {"score": quality, "reasons": ["blurred"] * (quality < 0.5)},
+            "quality": {
+                "score": quality,
+                "reasons": ["blurred"] * (quality < 0.5) if reasons is None else reasons,
+            },
             "measurements": {"avr": {"value": avr if quality >= 0.5 else None}},
         }
         flagged = probability >= 0.3 if flagged is None else flagged
-        result["diseases"] = {"glaucoma": {"probability": probability, "flagged": flagged}}
-        gauges = demo_answers.gauges | {"verdicts": [0, 1 - quality, 0.9, 0, 0, 0, 0, 0]}
-        gauges |= {"zone_b_vessels": vessels, "zone_b_coverage": 1.0}
+        result["diseases"] = {name: {"probability": 0.01, "flagged": False} for name in result["diseases"]}
+        result["diseases"]["normal"]["probability"] = normal
+        result["diseases"]["glaucoma"] = {"probability": probability, "flagged": flagged}
+        margins |= {"gradable": quality - 0.5, "zone_b_vessels": vessels - 2.5}
+        gauges = {"margins": demo_answers.gauges["margins"] | margins}
         answers = replace(demo_answers, result=result, gauges=gauges)
         if mask is None:
             return answers
@@ -45,8 +58,10 @@ def eye(demo_answers):
     return make
 
 
-def judge(*pairs, **budget):
-    return compare(pairs, SETTINGS, LABELS, budget)
+@pytest.fixture
+def judge(screener):
+    settings = screener.bundle.manifest.settings | SETTINGS
+    return lambda *pairs, **budget: compare(pairs, screener.pipeline, settings, budget)
 
 
 @pytest.mark.parametrize(
@@ -75,6 +90,26 @@ def judge(*pairs, **budget):
             {"outcome": "retake", "quality": 0.1, "probability": 0.58},
             None,
         ),
+        # min_normal is 0.4.
+        ({"outcome": "refer", "normal": 0.38}, {"normal": 0.42}, None),
+        ({"outcome": "refer", "normal": 0.2}, {"normal": 0.2}, "own figures"),
+        # Two causes that tie may swap, but that is no excuse for clearing a plainly poor photo.
+        (
+            {"outcome": "retake", "quality": 0.1, "blurred_blamed": 0.01, "glare_blamed": -0.01},
+            {
+                "outcome": "retake",
+                "quality": 0.1,
+                "blurred_blamed": -0.01,
+                "glare_blamed": 0.01,
+                "reasons": ["glare"],
+            },
+            None,
+        ),
+        (
+            {"outcome": "retake", "quality": 0.1, "blurred_blamed": 0.01},
+            {"outcome": "no_finding", "quality": 0.1, "blurred_blamed": -0.01, "reasons": []},
+            "device has outcome no_finding",
+        ),
         # Near the threshold, but a poor photo is not cleared on either side of it.
         (
             {"outcome": "retake", "quality": 0.1, "probability": 0.31},
@@ -83,7 +118,7 @@ def judge(*pairs, **budget):
         ),
     ],
 )
-def test_a_photo_passes_only_within_the_budget(eye, reference, device, problem):
+def test_a_photo_passes_only_within_the_budget(judge, eye, reference, device, problem):
     verdict = judge((eye(**reference), eye(**device)))
     assert verdict.passed == (problem is None), verdict.problems
     assert problem is None or any(
@@ -92,7 +127,7 @@ def test_a_photo_passes_only_within_the_budget(eye, reference, device, problem):
     json.dumps(verdict.to_dict(per_photo=True), allow_nan=False)
 
 
-def test_a_small_gap_on_most_photos_fails_at_the_median(eye):
+def test_a_small_gap_on_most_photos_fails_at_the_median(judge, eye):
     near, far = (eye(), eye(probability=0.11)), (eye(), eye(probability=0.13))
     assert judge(*[near] * 6, *[far] * 5).passed
     verdict = judge(*[near] * 5, *[far] * 6)
@@ -102,7 +137,7 @@ def test_a_small_gap_on_most_photos_fails_at_the_median(eye):
     assert [device for _, _, device in verdict.worst[:6]] == [far[1]] * 6
 
 
-def test_nothing_compared_is_no_pass():
+def test_nothing_compared_is_no_pass(judge):
     assert not judge().passed
 
 
@@ -112,14 +147,14 @@ def stripes(artery_rows, vein_rows):
     return mask
 
 
-def test_arteries_and_veins_are_judged_apart(eye):
+def test_arteries_and_veins_are_judged_apart(judge, eye):
     verdict = judge((eye(mask=stripes(50, 50)), eye(mask=stripes(50, 30))))
     assert verdict.photos[0].figures["artery_dice"] == 1
     assert verdict.photos[0].figures["vein_dice"] == pytest.approx(2 * 30 / 80)
     assert len(verdict.problems) == 1
 
 
-def test_a_nearly_empty_mask_may_differ_by_few_pixels_but_not_by_many(eye):
+def test_a_nearly_empty_mask_may_differ_by_few_pixels_but_not_by_many(judge, eye):
     hazy = eye(mask=stripes(2, 0))
     assert judge((hazy, eye(mask=stripes(1, 1)))).passed
     assert not judge((hazy, eye(mask=stripes(1, 1))), mask_floor=0).passed
@@ -137,7 +172,7 @@ def test_answers_are_small_and_survive_storage(screener, demo_answers):
     assert len(content) < 100_000
     exact = dict.fromkeys(DEFAULT_BUDGET, 0.0) | {"dice": 1.0, "disc_dice": 1.0}
     assert compare(
-        [(Answers.from_bytes(content), demo_answers)], manifest.settings, manifest.labels, exact
+        [(Answers.from_bytes(content), demo_answers)], screener.pipeline, manifest.settings, exact
     ).passed
 
 
@@ -148,7 +183,7 @@ def test_a_photo_of_no_fundus_agrees_with_itself_and_not_with_a_fundus(screener,
         ((blank, demo_answers), False),
         ((demo_answers, blank), False),
     ]:
-        assert compare([pair], manifest.settings, manifest.labels, {}).passed == passes
+        assert compare([pair], screener.pipeline, manifest.settings, {}).passed == passes
 
 
 def test_a_budget_changes_one_figure_at_a_time():

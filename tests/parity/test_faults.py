@@ -60,7 +60,7 @@ def failed_host_checks(screener):
     files = screener.bundle.files
     case = json.loads(files["golden/golden.json"])
     width, height = case["photo"]["width"], case["photo"]["height"]
-    inputs = {"photo_size": [width, height], "stated_eye": 0, "inverted": 0, "microns_per_px": 0}
+    inputs = {"photo_size": [width, height], "stated_eye": 0, "microns_per_px": 0}
     inputs = {name: np.array(value, np.float32) for name, value in inputs.items()}
     inputs["photo"] = np.frombuffer(files[case["photo"]["file"]], np.uint8).reshape(height, width, 3)
     tensors = screener.pipeline.run(screener.pipeline.plan(screener.bundle.manifest.tasks), inputs)

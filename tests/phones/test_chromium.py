@@ -160,7 +160,7 @@ def test_thirty_test_photos_are_within_the_parity_budget_of_pytorch(screener, sh
 
     traces = zip(paths, trace_in_chromium(bundle, paths, tmp_path), strict=True)
     pairs = ((capture(reference, path), trace.answers(bundle)) for path, trace in traces)
-    verdict = compare(pairs, manifest.settings, manifest.labels, manifest.parity_budget)
+    verdict = compare(pairs, screener.pipeline, manifest.settings, manifest.parity_budget)
     print(json.dumps(verdict.to_dict(), indent=1))
     assert len(verdict.photos) == 32
     assert verdict.passed, "\n".join(verdict.problems)

@@ -78,23 +78,23 @@ def test_one_wrong_byte_in_a_png_is_an_error(small, any_host):
 
 
 @pytest.mark.parametrize("quirk", JPEG_QUIRKS)
-def test_a_whole_jpeg_that_bends_the_standard_is_read_unless_it_is_cut(quirk, small, any_host):
+def test_a_whole_jpeg_that_bends_the_standard_is_read_unless_it_is_cut(quirk, small, any_host, read_checked):
     clean = saved(small, "JPEG")
     file = JPEG_QUIRKS[quirk](clean)
     assert file != clean
     assert np.array_equal(read_photo(file, 768).pixels, np.asarray(Image.open(io.BytesIO(clean))))
     for cut in (file[: len(file) // 2], file[: len(file) // 2] + END):
         with pytest.raises(PhotoError, match=r"cut.off"):
-            read_photo(cut, 768)
+            read_checked(cut)
 
 
-def test_a_cut_off_jpeg_that_the_caller_opened_or_decoded_is_an_error(small, monkeypatch):
+def test_a_cut_off_jpeg_that_the_caller_opened_or_decoded_is_an_error(small, monkeypatch, read_checked):
     monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
     file = saved(small, "JPEG")
     opened, loaded = (Image.open(io.BytesIO(file[: len(file) // 2])) for _ in range(2))
     for source in (opened, loaded, np.asarray(loaded)):
         with pytest.raises(PhotoError, match=r"cut.off"):
-            read_photo(source, 768)
+            read_checked(source)
 
 
 def assert_sound_or_refused(source):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from photo_forms import LOSSLESS, LOSSY, bordered, dated, deepened, dicom, saved, tiff
 from PIL import Image
+from pydicom import Dataset
 
 from edgeretina import PhotoError
 from edgeretina_runtime.photo import read_photo
@@ -32,6 +33,12 @@ def closed(pixels):
         return image
 
 
+def device(code):
+    item = Dataset()
+    item.CodeValue = code
+    return item
+
+
 REFUSED = {
     "grey jpeg": (lambda p: saved(p[..., 1], "JPEG"), "is grey"),
     "grey stored as rgb": (lambda p: saved(p[..., [1, 1, 1]], "JPEG"), "is grey"),
@@ -43,6 +50,27 @@ REFUSED = {
     "green only": (lambda p: saved(p * np.uint8([0, 1, 0]), "JPEG"), "red-free"),
     "bgr array": (lambda p: p[..., ::-1], "BGR"),
     "bgr file": (lambda p: saved(p[..., ::-1], "JPEG"), "BGR"),
+    "cut off, then turned": (lambda p: np.rot90(np.vstack([p[:200], np.full_like(p[200:], 128)])), "cut-off"),
+    "strip": (lambda p: np.resize(p[140], (1, 29_000, 3)), "8 times as long as it is wide"),
+    "widefield dicom": (
+        lambda p: dicom(p, HorizontalFieldOfView=200.0),
+        "field of 200 degrees, by its DICOM",
+    ),
+    "widefield dicom class": (
+        lambda p: dicom(p, SOPClassUID="1.2.840.10008.5.1.4.1.1.77.1.5.5"),
+        "widefield",
+    ),
+    "dicom montage": (lambda p: dicom(p, ImageType=["DERIVED", "PRIMARY", "MONTAGE"]), "is a montage"),
+    "tinted red-free dicom": (
+        lambda p: dicom(p, ImageType=["ORIGINAL", "PRIMARY", "", "REDFREE"]),
+        "red-free",
+    ),
+    "laser dicom": (
+        lambda p: dicom(p, AcquisitionDeviceTypeCodeSequence=[device("392001008")]),
+        "laser scan",
+    ),
+    "ybr labelled rgb": (lambda p: dicom(p, "YBR_FULL", PhotometricInterpretation="RGB"), "pixels are YBR"),
+    "rgb labelled ybr": (lambda p: dicom(p, PhotometricInterpretation="YBR_FULL"), "pixels are RGB"),
     "tiff volume": (lambda p: tiff(*[p[..., 1]] * 24), "holds 24 pages, so it looks like an OCT volume"),
     "two-page tiff": (lambda p: tiff(p, p, p[::8, ::8]), "holds 2 pages"),
     "dicom volume": (lambda p: dicom(np.stack([p[..., 1]] * 5), "MONOCHROME2"), "holds 5 frames.*OCT"),
@@ -71,10 +99,10 @@ REFUSED = {
 
 
 @pytest.mark.parametrize("case", REFUSED)
-def test_what_cannot_be_screened_is_refused_with_its_cause(case, small):
+def test_what_cannot_be_screened_is_refused_with_its_cause(case, small, read_checked):
     make, cause = REFUSED[case]
     with pytest.raises(PhotoError, match=f"^scan .*{cause}"):
-        read_photo(make(small), 768, name="scan")
+        read_checked(make(small))
 
 
 COLOURFUL = {
@@ -87,9 +115,9 @@ COLOURFUL = {
 
 
 @pytest.mark.parametrize("case", COLOURFUL)
-def test_unusual_colour_pictures_are_left_to_the_networks(case, small):
+def test_unusual_colour_pictures_are_left_to_the_networks(case, small, read_checked):
     pixels = COLOURFUL[case](small)
-    assert np.array_equal(read_photo(pixels, 768).pixels, pixels)
+    assert np.array_equal(read_checked(pixels).pixels, pixels)
 
 
 def test_a_path_that_is_no_photo_file_says_what_it_is(tmp_path):

@@ -22,12 +22,10 @@ def test_a_flat_heat_map_gives_no_belief():
 
 
 @pytest.mark.parametrize(
-    ("disc", "inverted", "eye"),
-    [((0.8, 0.5), 0, "right"), ((0.2, 0.45), 0, "left"), ((0.8, 0.5), 1, "left"), ((0.55, 0.1), 0, None)],
+    ("disc", "eye"), [((0.8, 0.45), "right"), ((0.2, 0.45), "left"), ((0.55, 0.1), None)]
 )
-def test_the_disc_lies_towards_the_nose(disc, inverted, eye):
-    points = torch.tensor([disc, (0.5, 0.5)])
-    assert landmarks.EYES[landmarks.which_eye(points, torch.tensor(True), torch.tensor(inverted))] == eye
+def test_the_disc_lies_towards_the_nose(disc, eye):
+    assert landmarks.EYES[landmarks.which_eye(torch.tensor([disc, (0.5, 0.5)]))[0]] == eye
 
 
 def test_drawn_outlines_give_their_centre_diameter_and_vertical_ratio():

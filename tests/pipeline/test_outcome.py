@@ -11,48 +11,80 @@ OUTCOMES = ["not_fundus", "refer", "retake", "no_finding", None]
 EYES = ["left", "right", None]
 
 
-def decide(screener, glaucoma, fault=None, **settings):
-    """The outcome for a glaucoma logit, with a threshold of 0.2 and every other disease far below it."""
+def decide(screener, *faults, settings=None, **probabilities):
+    """The outcome, with thresholds of 0.2, clearing from a `normal` of 0.4, and no other disease near."""
     manifest = screener.bundle.manifest
-    is_glaucoma = np.equal(manifest.labels["diseases"], "glaucoma")
-    faults = np.equal(manifest.labels["reasons"], fault or "").astype(np.uint8)
-    inputs = {
+    given = np.array(
+        [({"normal": 0.9} | probabilities).get(name, 0.001) for name in manifest.labels["diseases"]]
+    )
+    plain = {"calibration_scale": [1] * 9, "calibration_bias": [0] * 9, "thresholds": [2] + [0.2] * 8}
+    plain |= {"min_normal": 0.4, "disease_logits": np.log(given / (1 - given)), "fault_rule": [0, 0, 0]}
+    inputs = {name: np.array(value, np.float32) for name, value in (plain | (settings or {})).items()}
+    inputs |= {
         "is_fundus": np.array(True),
-        "disease_logits": np.where(is_glaucoma, glaucoma, -9).astype(np.float32),
-        "survey_faults": faults[:-1],
-        "no_vessels": np.array(faults[-1]),
+        "faults": np.isin(manifest.labels["reasons"], faults).view(np.uint8),
     }
-    plain = {
-        "calibration_scale": [1] * 9,
-        "calibration_bias": [0] * 9,
-        "thresholds": [0.2] * 9,
-        "confident": 0.5,
-    }
-    inputs |= {name: np.array(value, np.float32) for name, value in (plain | settings).items()}
-    return manifest.labels["outcomes"][
-        screener.pipeline.run([manifest.graph("interpret_diseases")], inputs)["outcome"]
-    ]
+    tensors = screener.pipeline.run([manifest.graph("interpret_diseases")], inputs)
+    return manifest.labels["outcomes"][tensors["outcome"]]
 
 
 @pytest.mark.parametrize(
-    ("logit", "fault", "outcome"),
+    ("faults", "probabilities", "outcome"),
     [
-        (-3, None, "no_finding"),
-        (-1, None, "refer"),
-        (-3, "blurred", "retake"),
-        (-3, "no_vessels", "retake"),
-        (-1, "blurred", "retake"),
-        (2, "blurred", "refer"),
-        (2, "not_fundus", "not_fundus"),
-        (np.nan, None, "retake"),
+        ([], {"glaucoma": 0.05}, "no_finding"),
+        ([], {"glaucoma": 0.27}, "refer"),
+        ([], {"cataract": 0.27}, "refer"),
+        ([], {"normal": 0.39}, "refer"),
+        ([], {"normal": 0.41}, "no_finding"),
+        (["blurred"], {"glaucoma": 0.05}, "retake"),
+        (["blurred"], {"normal": 0.01}, "retake"),
+        (["no_vessels"], {"glaucoma": 0.05}, "retake"),
+        (["blurred"], {"glaucoma": 0.27}, "retake"),
+        (["blurred"], {"glaucoma": 0.88}, "refer"),
+        (["blurred"], {"cataract": 0.999}, "retake"),
+        (["macula_not_in_view"], {"cataract": 0.6}, "refer"),
+        (["macula_not_in_view"], {"cataract": 0.4}, "retake"),
+        (["not_fundus"], {"glaucoma": 0.88}, "not_fundus"),
+        ([], {"glaucoma": np.nan}, "retake"),
+        ([], {"normal": np.nan}, "retake"),
     ],
 )
-def test_a_photos_outcome_follows_the_order_of_the_rules(screener, logit, fault, outcome):
-    assert decide(screener, logit, fault) == outcome
+def test_a_photos_outcome_follows_the_order_of_the_rules(screener, faults, probabilities, outcome):
+    assert decide(screener, *faults, **probabilities) == outcome
 
 
 def test_a_disease_that_does_not_refer_does_not_decide(screener):
-    assert decide(screener, 3, refers=[0, 1, 0, 1, 1, 1, 1, 1, 1]) == "no_finding"
+    but_glaucoma = {"refers": [0, 1, 0, 1, 1, 1, 1, 1, 1]}
+    assert decide(screener, settings=but_glaucoma, glaucoma=0.95, normal=0.02) == "no_finding"
+
+
+@given(st.lists(st.floats(0.001, 0.999), min_size=9, max_size=9), st.data())
+def test_a_photo_is_cleared_only_with_no_fault_no_flag_and_evidence_of_health(screener, values, data):
+    labels = screener.bundle.manifest.labels
+    faults = data.draw(st.lists(st.sampled_from(labels["reasons"]), max_size=2))
+    values[1:] = [value**4 + 1e-4 for value in values[1:]]
+    if decide(screener, *faults, **dict(zip(labels["diseases"], values, strict=True))) == "no_finding":
+        assert not faults and values[0] > 0.3999 and max(values[1:]) < 0.2001
+
+
+def failed(probability):
+    return {"outcome": "retake", "diseases": {"cataract": {"probability": probability, "flagged": True}}}
+
+
+@pytest.mark.parametrize(
+    ("rows", "sides", "outcome"),
+    [
+        ([failed(0.8), failed(0.9)], ["left", "left"], "refer"),
+        ([failed(0.8), failed(0.8)], ["left", "left"], "retake"),
+        ([failed(0.8), failed(0.9)], ["left", "right"], "retake"),
+        ([failed(0.8), failed(0.9)], [None, None], "retake"),
+        ([failed(0.8), {}], ["left", "left"], "retake"),
+        ([failed(0.8), failed(0.9), {"outcome": "no_finding"}], ["left"] * 3, "retake"),
+        ([failed(0.8), failed(0.9), {"outcome": "no_finding"}], ["right", "right", "left"], "refer"),
+    ],
+)
+def test_an_eye_that_fails_in_two_different_photos_and_passes_in_none_refers(screener, rows, sides, outcome):
+    assert judge_patient(screener.pipeline, rows, sides).outcome == outcome
 
 
 @given(st.lists(st.tuples(*map(st.sampled_from, (OUTCOMES, EYES, EYES))), min_size=1, max_size=5))

@@ -51,8 +51,8 @@ def test_a_missing_file_is_refused_by_name(copy, name):
 
 
 def test_a_newer_format_is_refused_as_newer(copy):
-    (copy / "manifest.json").write_text('{"format_version": 2}')
-    with pytest.raises(BundleError, match="version 2, newer"):
+    (copy / "manifest.json").write_text('{"format_version": 3}')
+    with pytest.raises(BundleError, match="version 3, newer"):
         Screener(copy)
 
 

@@ -21,7 +21,7 @@ ROUND = cv2.circle(np.zeros((SIDE, SIDE, 3), np.uint8), (SIDE // 2,) * 2, SIDE /
 def lenient(screener):
     """Flags no disease, so that only the judgement of quality can keep a photo from being cleared."""
     manifest = screener.bundle.manifest
-    manifest = replace(manifest, settings=manifest.settings | {"thresholds": [2] * 9})
+    manifest = replace(manifest, settings=manifest.settings | {"thresholds": [2] * 9, "min_normal": 0})
     return Screener(replace(screener.bundle, manifest=manifest), threads=1)
 
 

@@ -24,7 +24,7 @@ def with_settings(screener, **settings):
 @pytest.fixture(scope="module")
 def lenient(screener):
     """Flags nothing, so that only the rule under test can keep a photo from being cleared."""
-    return with_settings(screener, thresholds=[2] * 9)
+    return with_settings(screener, thresholds=[2] * 9, min_normal=0)
 
 
 def test_the_demo_photo_is_a_good_left_eye_with_its_landmarks_where_they_are(demo_result):

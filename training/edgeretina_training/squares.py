@@ -17,6 +17,7 @@ from edgeretina_runtime.manifests import Row
 from edgeretina_runtime.photo import read_file, read_photo
 
 from .pipeline import field
+from .pipeline.refusals import REFUSALS, check_pixels
 from .pipeline.resample import shrink
 
 Pixels = NDArray[np.uint8]
@@ -68,7 +69,10 @@ class SquareCache:
             geometry_file = file.with_suffix(".box.npy")
             if not geometry_file.exists():
                 photo = read_photo(row.photo, field.WORKING_SIZE_PX)
-                square, box = prepare(torch.tensor(photo.pixels))
+                pixels = torch.tensor(photo.pixels)
+                if refusal := check_pixels(pixels, torch.tensor([photo.width, photo.height]).float()).refusal:
+                    raise PhotoError(f"{photo.source} {list(REFUSALS.values())[refusal - 1]}")
+                square, box = prepare(pixels)
                 folder.mkdir(parents=True, exist_ok=True)
                 np.save(file, to_pixels(shrink(square, size)))
                 draft = file.with_suffix(".part.npy")

@@ -41,6 +41,8 @@ _FIRST = [
     _NUMBER,
     _plain("source", "The photo's path."),
     _plain("outcome", "refer, no_finding, retake or not_fundus. Empty after an error, or without diseases."),
+    _plain("explanation", "The rule that decided, with its figure and threshold."),
+    _plain("limited_to", "The only diseases that no_finding speaks of. Empty where it speaks of all."),
     _plain("error", "Why the photo has no result."),
     *_PATIENT,
     _plain("eye", "left or right: as stated, else as seen."),

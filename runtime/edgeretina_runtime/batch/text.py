@@ -37,7 +37,7 @@ def row_line(row: Record) -> str:
 
 def row_lines(row: Record) -> Iterator[str]:
     entry = Entry(1, row)
-    yield f"{entry.name}: {entry.outcome}. {OUTCOMES[entry.outcome].meaning}"
+    yield f"{entry.name}: {entry.outcome}. {row['explanation'] or OUTCOMES[entry.outcome].meaning}"
     for name, disease in row["diseases"].items():
         yield f"  {name:26}{percent(disease['probability']):>5}{'  flagged' * disease['flagged']}"
     for name in ("avr", "cup_to_disc_ratio"):

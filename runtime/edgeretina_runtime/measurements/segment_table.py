@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,7 @@ class SegmentTable:
     points: NDArray[np.float32] = field(repr=False)  # (P, 2): the centre lines' x and y, one after another
 
     @classmethod
-    def from_tensors(cls, tensors: Tensors) -> SegmentTable:
+    def from_tensors(cls, tensors: Tensors, on_photo: Callable[[Any], Any] = np.asarray) -> SegmentTable:
         box, distances = tensors["field_box"], tensors["segment_distances_px"]
         return cls(
             np.array(list(KINDS))[tensors["segment_classes"] - 1],
@@ -33,7 +34,7 @@ class SegmentTable:
             tensors["segment_widths_px"],
             distances if tensors["disc_found"] else np.full_like(distances, np.nan),
             tensors["segment_point_counts"],
-            tensors["line_points"].T * (box[2] / len(tensors["vessel_mask"])) + (box[:2] - 0.5),
+            on_photo(tensors["line_points"].T * (box[2] / len(tensors["vessel_mask"])) + (box[:2] - 0.5)),
         )
 
     def __len__(self) -> int:

@@ -17,7 +17,7 @@ from ..bundle import Manifest
 from ..photo import PhotoSource
 from ..result import Result
 from ..screener import Screener
-from .margins import read_gauges
+from . import format1
 from .stages import Sample, sample_stages
 
 FRAME_PX = 1024  # the most that a mask's longer side has; a usual field is then near the working size
@@ -28,7 +28,7 @@ _PALETTE = bytes([0, 0, 0, 255, 0, 0, 0, 60, 255])
 class Answers:
     result: dict[str, Any]  # `Result.to_dict()`
     masks: dict[str, bytes]  # "vessels" and "disc" where there is one, as PNG files over the whole photo
-    gauges: dict[str, Any]
+    gauges: dict[str, Any]  # the graphs' `margins`, by name
     samples: dict[str, Sample]
 
     @classmethod
@@ -36,7 +36,7 @@ class Answers:
         size = frame_size(result.width, result.height)
         found = {"vessels": result.vessels, "disc": result.disc}
         masks = {name: _png(part.map.labels(size)) for name, part in found.items() if part}
-        return cls(result.to_dict(), masks, read_gauges(tensors), sample_stages(tensors, manifest))
+        return cls(result.to_dict(), masks, _gauges(tensors, manifest), sample_stages(tensors, manifest))
 
     @property
     def source(self) -> str:
@@ -81,6 +81,16 @@ def frame_size(width: int, height: int) -> tuple[int, int]:
     """Set by the photo alone, so that a misplaced field shows as a misplaced mask."""
     zoom = min(1, FRAME_PX / max(width, height))
     return max(1, round(width * zoom)), max(1, round(height * zoom))
+
+
+def _gauges(tensors: Tensors, manifest: Manifest) -> dict[str, Any]:
+    groups = manifest.labels["margins"]
+    if manifest.has_format1_graphs:
+        return format1.read_gauges(tensors)
+    given = (
+        zip(names, tensors[name].tolist(), strict=True) for name, names in groups.items() if name in tensors
+    )
+    return {"margins": dict(pair for pairs in given for pair in pairs)}
 
 
 def _png(labels: NDArray[np.uint8]) -> bytes:

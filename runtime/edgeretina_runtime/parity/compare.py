@@ -7,24 +7,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from ..pipeline import Pipeline
 from .answers import Answers
 from .budget import DEFAULT_BUDGET
+from .decisions import Flip, Rules
 from .figures import FIGURES, measure_figures, probability_gaps
-from .margins import decisions, margins
 from .stages import Drift
 
 WORST_KEPT = 8
 MIN_PHOTOS_FOR_MEDIAN = 10  # the median of fewer is little else than the worst
-_ON_THE_LINE = 1e-3  # a margin that float32 may have rounded to either side
-
-
-@dataclass(frozen=True)
-class Flip:
-    """A decision that holds on one side only."""
-
-    decision: str
-    made_by: str  # "reference" or "device"
-    allowed: bool  # the reference is within the budget of the cut-off
 
 
 @dataclass(frozen=True)
@@ -102,14 +93,15 @@ class Verdict:
 
 def compare(
     pairs: Iterable[tuple[Answers, Answers]],
+    pipeline: Pipeline,
     settings: Mapping[str, Any],
-    labels: Mapping[str, Any],
     budget: Mapping[str, float],
 ) -> Verdict:
     """Each pair is (reference, device), both run with `settings`. Only the worst pairs stay in memory."""
     verdict = Verdict(DEFAULT_BUDGET | dict(budget))
+    rules = Rules(pipeline, settings, verdict.budget)
     for reference, device in pairs:
-        photo = _compare_photo(reference, device, settings, labels["diseases"], verdict.budget)
+        photo = _compare_photo(reference, device, rules)
         verdict.photos.append(photo)
         verdict.problems += [f"{photo.source}: {problem}" for problem in photo.problems]
         if photo.first_diverged and photo.first_diverged not in verdict.stages:
@@ -124,15 +116,9 @@ def compare(
     return verdict
 
 
-def _compare_photo(
-    reference: Answers,
-    device: Answers,
-    settings: Mapping[str, Any],
-    classes: list[str],
-    budget: Mapping[str, float],
-) -> Comparison:
-    drift = Drift.between(reference.samples, device.samples)
-    figures = {"input_drift": max(drift.inputs.values())} | measure_figures(reference, device, budget)
+def _compare_photo(reference: Answers, device: Answers, rules: Rules) -> Comparison:
+    drift, budget = Drift.between(reference.samples, device.samples), rules.budget
+    figures = {"input_drift": max(drift.inputs.values())} | measure_figures(reference, device, rules)
     shares = {name: FIGURES[name].share_of_budget(value, budget) for name, value in figures.items()}
     found: list[tuple[str, str]] = []  # each problem, and its stage
     for name, figure in FIGURES.items():
@@ -142,24 +128,14 @@ def _compare_photo(
             problem = _over_budget(title, figures[name], figure.budget, budget)
             found.append((problem, drift.first_diverged(figure.networks, budget)))
 
-    ours, theirs = decisions(reference.result), decisions(device.result)
-    before, after = (
-        margins(side.result, side.gauges, settings, classes, budget) for side in (reference, device)
-    )
-    flips = []
-    for decision in sorted(ours ^ theirs):
-        # Towards the device's answer. A decision with no known cut-off has no excuse.
-        sign, made_by = (1, "device") if decision in theirs else (-1, "reference")
-        close = sign * before.get(decision, -2 * sign) >= -1
-        # With the device's own figures on the reference's side, the fault is in the rule and not in them.
-        crossed = sign * after.get(decision, sign) >= -_ON_THE_LINE
-        flips.append(Flip(decision, made_by, close and crossed))
-        if not close or not crossed:
+    flips = rules.flips(reference, device)
+    for flip in flips:
+        if not flip.allowed:
             why = "the reference is not within the budget of that cut-off"
-            stage = drift.first_diverged(_networks_behind(decision), budget)
-            if not crossed:
+            stage = drift.first_diverged(_networks_behind(flip.decision), budget)
+            if not flip.follows_figures:
                 why, stage = "the device's own figures say otherwise", "interpret"
-            found.append((f"only the {made_by} has {decision}, and {why}", stage))
+            found.append((f"only the {flip.made_by} has {flip.decision}, and {why}", stage))
 
     order = [*drift.inputs, *drift.networks, "interpret"]
     return Comparison(

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .answers import Answers, frame_size
-from .margins import avr_of
+from .decisions import Rules, avr_of
 
 # A landmark is its heat map's peak. With half of the belief elsewhere, rounding can pick another peak.
-UNRIVALLED_BELIEF = 0.5
+UNRIVALLED_MARGIN = 0.2  # over the least belief, which is 0.3
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,9 @@ FIGURES = {
 }
 
 
-def measure_figures(reference: Answers, device: Answers, budget: Mapping[str, float]) -> dict[str, float]:
+def measure_figures(reference: Answers, device: Answers, rules: Rules) -> dict[str, float]:
     """Those that both sides have. What only one side has is a decision, and judged as one."""
-    ours, theirs = reference.result, device.result
+    ours, theirs, budget = reference.result, device.result, rules.budget
     figures = {"quality": abs(ours["quality"]["score"] - theirs["quality"]["score"])}
     if gaps := probability_gaps(reference, device):
         figures["probability"] = float(np.max(list(gaps.values())))
@@ -58,7 +58,7 @@ def measure_figures(reference: Answers, device: Answers, budget: Mapping[str, fl
         for label, name in enumerate(("artery_dice", "vein_dice"), start=1):
             figures[name] = floored_dice(masks[0] == label, masks[1] == label, floor_px)
     disc_is_clear, fovea_is_clear = (
-        belief > UNRIVALLED_BELIEF for belief in reference.gauges["landmark_belief"]
+        rules.margins(reference).get(name, 0) > UNRIVALLED_MARGIN for name in ("disc_belief", "fovea_belief")
     )
     if ours["disc"] and theirs["disc"] and disc_is_clear:
         figures["disc_dice"] = floored_dice(reference.mask("disc") > 0, device.mask("disc") > 0, 0)

@@ -16,8 +16,8 @@ from ..errors import PhotoError
 from ..photo import PhotoSource, read_photo
 from .answers import Answers, frame_size
 from .compare import Verdict
+from .decisions import avr_of
 from .figures import FIGURES
-from .margins import avr_of
 
 PICTURE_PX = 640
 _COLOURS = {"disc": [(0, 200, 120), (255, 255, 255)], "vessels": [(255, 0, 0), (0, 60, 255)]}

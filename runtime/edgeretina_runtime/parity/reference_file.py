@@ -15,7 +15,7 @@ from ..errors import EdgeRetinaError, UsageError
 from .answers import Answers
 from .replay import Recording
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 INDEX = "reference.json"
 NAME_IN_FOLDER = "reference.zip"
 

@@ -58,10 +58,11 @@ def replay(
     manifest = screener.bundle.manifest
     budget = with_changes(manifest.parity_budget, changes)
     failures = []
+    # The recorded settings, so that recalibrating a bundle voids no reference.
+    settings = manifest.settings | recording.settings
 
     def pairs() -> Iterator[tuple[Answers, Answers]]:
-        # The recorded settings, so that recalibrating a bundle voids no reference.
-        bundle = replace(screener.bundle, manifest=replace(manifest, settings=recording.settings))
+        bundle = replace(screener.bundle, manifest=replace(manifest, settings=settings))
         device = Screener(bundle, _SameRunners(screener.pipeline))
         for reference, photo in cases:
             stage = "decode"
@@ -73,7 +74,7 @@ def replay(
                 failures.append((f"The reference has an answer, but here {error}".removesuffix("."), stage))
 
     if recording.classes == manifest.labels.get("diseases"):
-        verdict = compare(pairs(), recording.settings, manifest.labels, budget)
+        verdict = compare(pairs(), screener.pipeline, settings, budget)
         for problem, stage in failures:
             verdict.blame(problem, stage, stage)
         verdict.notes += _differences(recording, manifest.settings, manifest.training)
@@ -91,7 +92,7 @@ def replay(
 
 def _differences(recording: Recording, settings: Mapping[str, Any], training: Mapping[str, Any]) -> list[str]:
     notes = []
-    if changed := [name for name, value in settings.items() if recording.settings.get(name) != value]:
+    if changed := [name for name, value in settings.items() if recording.settings.get(name, value) != value]:
         notes.append(
             f"The bundle's settings differ from the reference's: {', '.join(changed)}. Both sides were run "
             "with the reference's, so this checks the device and the networks, but not those settings."

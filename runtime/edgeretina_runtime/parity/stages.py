@@ -38,7 +38,7 @@ def sample_stages(tensors: Tensors, manifest: Manifest) -> dict[str, Sample]:
         elif graph.stage != "network":
             continue
         for name in graph.outputs:
-            if name in tensors:
+            if name in tensors and tensors[name].size > 1:
                 samples[name] = _sample(tensors[name], graph.name, graph.stage == "network")
     return samples
 

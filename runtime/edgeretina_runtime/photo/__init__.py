@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -14,8 +14,8 @@ from PIL import Image
 
 from ..errors import PhotoError
 from .arrays import open_array
+from .field_size import field_size_px
 from .files import open_file, open_image
-from .glance import Glance
 from .raster import MAX_PIXELS, Pixels, Raster
 
 PhotoSource: TypeAlias = "str | os.PathLike[str] | bytes | Image.Image | NDArray[np.generic] | Photo"
@@ -44,6 +44,12 @@ class Photo:
     eye: str | None = None
     microns_per_px: float | None = None
     patient: str | None = None
+
+    def turned(self) -> Photo:
+        """By 180 degrees."""
+        import cv2
+
+        return replace(self, pixels=np.asarray(cv2.flip(self.pixels, -1), np.uint8))
 
 
 def read_photo(source: PhotoSource, working_size_px: int, name: str | None = None) -> Photo:
@@ -116,15 +122,13 @@ def _open(source: object) -> Raster:
 def _decode(raster: Raster, working_size_px: int) -> Pixels:
     factor = _largest_factor(min(raster.size), working_size_px)
     pixels = raster.read_srgb(factor)
-    glance = Glance(pixels, raster.size)
-    if glance.has_field:
+    if field_px := field_size_px(pixels, raster.size):
         # Inside wide borders, the frame's size says too little about the retina's.
-        finer = _largest_factor(glance.field_px, LEAST_FIELD_SHARE * working_size_px)
+        finer = _largest_factor(field_px, LEAST_FIELD_SHARE * working_size_px)
         while raster.size[0] * raster.size[1] > MAX_DECODED_PIXELS * finer**2:
             finer *= 2
         if finer < factor:
             pixels = raster.read_srgb(finer)
-        glance.refuse_wrong_colours()
     return raster.upright(pixels)
 
 

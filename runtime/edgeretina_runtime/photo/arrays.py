@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import PhotoError
-from .raster import Pixels, Raster, check_no_grey_tail, check_one_page, check_size
+from .raster import Pixels, Raster, check_one_page, check_size
 
 _CHANNEL_COUNTS = (1, 2, 3, 4)  # grey or RGB, each with or without alpha
 _OVERSHOOT = 0.1  # of the range: what cubic resampling adds to a float picture at a hard edge
@@ -25,7 +25,6 @@ def open_array(array: NDArray[Any], bits: int | None = None) -> Raster:
         pixels = np.repeat(pixels, 3, axis=2)
     if channels % 2 == 0:
         pixels = _over_black(pixels, _eight_bits(array[..., -1], bits))
-    check_no_grey_tail(pixels)
     return Raster((width, height), lambda factor: _shrunk_copy(pixels, factor))
 
 

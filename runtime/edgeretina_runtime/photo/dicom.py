@@ -16,6 +16,7 @@ from pydicom.pixels import apply_color_lut, get_decoder
 
 from ..errors import PhotoError
 from .arrays import open_array
+from .dicom_kinds import check_colour_space, check_kind
 from .jpeg import open_jpeg
 from .pillow import identify
 from .raster import Pixels, Raster, check_one_page, check_size
@@ -33,8 +34,11 @@ def open_dicom(data: bytes) -> Raster | None:
     """None if `data` is not DICOM."""
     try:
         dataset = pydicom.dcmread(io.BytesIO(data))
+        check_kind(dataset)
+        raster = _open_pixels(dataset)
         return replace(
-            _open_pixels(dataset),
+            raster,
+            read=lambda factor: check_colour_space(raster.read(factor)),
             orientation=None,
             icc_profile=dataset.get("ICCProfile"),
             eye=_eye(dataset),

@@ -14,7 +14,7 @@ from ..errors import PhotoError
 from .arrays import open_array
 from .jpeg import open_jpeg
 from .pillow import WholeFile, from_pillow, identify
-from .raster import Raster, check_no_grey_tail, check_one_page, check_size
+from .raster import Raster, check_one_page, check_size
 
 _FORMATS = "JPEG, PNG, TIFF, BMP, WebP, PPM, GIF"
 _EXTRAS = {"HEIC": "pillow_heif", "DICOM": "pydicom"}
@@ -58,8 +58,7 @@ def open_image(image: Image.Image) -> Raster:
         if identify(data):
             return open_file(data)
     image.load()
-    raster = from_pillow(image)
-    return replace(raster, read=lambda factor: check_no_grey_tail(raster.read(factor)))
+    return from_pillow(image)
 
 
 def _seek_photo_page(tiff: Any) -> None:

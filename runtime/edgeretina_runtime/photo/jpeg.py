@@ -8,7 +8,7 @@ import simplejpeg
 from PIL import ImageFile
 
 from .pillow import WholeFile, from_pillow, with_tags
-from .raster import Pixels, Raster, check_no_grey_tail
+from .raster import Pixels, Raster
 
 # What libjpeg says about whole files from some phones, webcams and scanners.
 _QUIRKS = re.compile(
@@ -33,7 +33,7 @@ def open_jpeg(image: ImageFile.ImageFile, data: bytes) -> Raster:
                 raise
         forgiving = type(image)(WholeFile(data))
         forgiving.draft(None, (width // factor, height // factor))
-        return check_no_grey_tail(from_pillow(forgiving).read(1))
+        return from_pillow(forgiving).read(1)
 
     return with_tags(image, Raster(image.size, read))
 

@@ -90,10 +90,3 @@ def check_one_page(count: int, pages: str = "pages") -> None:
         raise PhotoError(
             f"holds {count} {pages}, so it looks like an OCT volume. Give one colour fundus photo."
         )
-
-
-def check_no_grey_tail(pixels: Pixels) -> Pixels:
-    """For pixels from a forgiving JPEG decoder, which paints exactly mid-grey where the data ran out."""
-    if (pixels[-1] == 128).all() and not (pixels[0] == 128).all():
-        raise PhotoError("ends in flat grey, as a cut-off JPEG does. Copy or export the photo again.")
-    return pixels

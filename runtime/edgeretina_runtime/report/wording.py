@@ -13,7 +13,10 @@ class Outcome:
 
 # The most pressing first, which is the order of the report.
 OUTCOMES = {
-    "refer": Outcome("Refer", "A disease is flagged. A specialist should examine this patient."),
+    "refer": Outcome(
+        "Refer",
+        "Disease is found, or health is not shown. A specialist should examine this patient.",
+    ),
     "error": Outcome("Error", "This file was not screened."),
     "retake": Outcome("Retake", "This photo cannot be judged, so the eye is not cleared. Take it again."),
     "not_fundus": Outcome("Not a retina", "No eye was screened."),

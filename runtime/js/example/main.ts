@@ -50,7 +50,8 @@ function colours(): Colours {
 
 function show({ result, photo, overlay }: Screened): void {
   const outcome = result.outcome!; // every task ran
-  announce(outcome, ...OUTCOMES[outcome], result.quality.advice);
+  const [heading, meaning] = OUTCOMES[outcome];
+  announce(outcome, heading, `${meaning} ${result.explanation ?? ""}`, result.quality.advice);
   // A photo that cannot be judged still has numbers, and low ones would reassure.
   const judged = outcome === "refer" || outcome === "no_finding";
   showPicture("#photo", photo);

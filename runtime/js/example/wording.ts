@@ -3,7 +3,7 @@
 import type { Measurement, Outcome } from "edgeretina";
 
 export const OUTCOMES: Record<Outcome, [title: string, meaning: string]> = {
-  refer: ["Refer", "A disease is flagged. A specialist should examine this patient."],
+  refer: ["Refer", "Disease is found, or health is not shown. A specialist should examine this patient."],
   retake: ["Retake", "This photo cannot be judged, so the eye is not cleared."],
   not_fundus: ["Not a retina", "No eye was screened."],
   no_finding: [

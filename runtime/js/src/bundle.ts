@@ -7,7 +7,7 @@ import { toAscii } from "./bytes.js";
 import { BundleError } from "./errors.js";
 import type { Eye, Outcome } from "./result.js";
 
-export const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 2;
 export const MANIFEST = "manifest.json";
 export const SEAL = "manifest.sha256";
 const RESTORE = "Copy the bundle into the app again.";
@@ -30,6 +30,9 @@ export interface Labels {
   diseases: string[];
   reasons: string[];
   advice: Record<string, string>;
+  refusals: (string | null)[];
+  /** With `{figure}` and `{threshold}` to fill in. A bundle of format 1 has none. */
+  explanations?: (string | null)[];
   measurements: { name: string; unit: string }[];
   measurement_reasons: (string | null)[];
 }

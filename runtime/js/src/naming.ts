@@ -3,6 +3,7 @@
 import { BACKEND } from "./backend.js";
 import type { Bundle, Labels } from "./bundle.js";
 import { sourceOf, type Photo } from "./photo.js";
+import { Placement } from "./placement.js";
 import type { Box, Disc, Disease, Mask, Measurement, PlacedMap, Point, Result } from "./result.js";
 import { at, numberOf, numbersOf, tensorOf, type Tensors } from "./tensors.js";
 
@@ -11,9 +12,11 @@ export function nameOutputs(
   photo: Photo,
   tasks: readonly string[],
   bundle: Bundle,
+  isTurned: boolean,
 ): Result {
   const { labels } = bundle.manifest;
   const { width, height } = photo.fullSize ?? photo;
+  const place = new Placement({ width, height }, isTurned);
   const faults = numbersOf(tensors, "faults");
   const reasons = labels.reasons.filter((_, index) => at(faults, index));
   const hasDiseases = tasks.includes("diseases") && tensors.has("probabilities");
@@ -26,6 +29,8 @@ export function nameOutputs(
     width,
     height,
     outcome: at(labels.outcomes, numberOf(tensors, "outcome")),
+    explanation: explanation(tensors, labels),
+    limited_to: tasks.includes("diseases") ? limitedTo(tensors, labels) : null,
     quality: {
       score: numberOf(tensors, "quality_score"),
       reasons,
@@ -33,22 +38,39 @@ export function nameOutputs(
     },
     diseases: hasDiseases ? nameDiseases(tensors, labels) : {},
     vessels: hasVessels ? { fraction: numberOf(tensors, "vessel_fraction") } : null,
-    disc: hasDisc ? nameDisc(tensors) : null,
-    fovea: hasLandmarks && numberOf(tensors, "fovea_found") ? (numbersOf(tensors, "fovea") as Point) : null,
+    disc: hasDisc ? nameDisc(tensors, place) : null,
+    fovea:
+      hasLandmarks && numberOf(tensors, "fovea_found")
+        ? place.point(numbersOf(tensors, "fovea") as Point)
+        : null,
     eye: at(labels.eyes, numberOf(tensors, "eye")),
     eye_seen: at(labels.eyes, numberOf(tensors, "eye_seen")),
     measurements: tasks.includes("measurements") ? nameMeasurements(tensors, labels) : {},
-    field_box: numbersOf(tensors, "field_box") as Box,
+    field_box: place.box(numbersOf(tensors, "field_box") as Box),
     backend: BACKEND,
     bundle_sha256: bundle.sha256,
     masks: {
-      vessels: hasVessels ? mask(tensors, "vessel_mask", "vessel_map", "field_box") : null,
-      disc: hasDisc ? mask(tensors, "disc_mask", "disc_map", "disc_box") : null,
+      vessels: hasVessels ? mask(tensors, place, "vessel_mask", "vessel_map", "field_box") : null,
+      disc: hasDisc ? mask(tensors, place, "disc_mask", "disc_map", "disc_box") : null,
       evidence: hasDiseases
-        ? byDisease(labels, (index) => plane(tensors, "evidence", index, "field_box"))
+        ? byDisease(labels, (index) => plane(tensors, place, "evidence", index, "field_box"))
         : {},
     },
   };
+}
+
+/** The sentence of the rule that decided. A bundle of format 1 names no rule. */
+function explanation(tensors: Tensors, { explanations }: Labels): string | null {
+  if (!explanations) return null;
+  const rule = numbersOf(tensors, "rule");
+  const text = (index: number) => at(rule, index).toFixed(at(rule, index) >= 10 ? 0 : 3);
+  return at(explanations, at(rule, 0))?.replace("{figure}", text(1)).replace("{threshold}", text(2)) ?? null;
+}
+
+function limitedTo(tensors: Tensors, { diseases }: Labels): string[] | null {
+  const refers = numbersOf(tensors, "refers");
+  const others = diseases.filter((_, index) => !at(refers, index));
+  return others.join() === "normal" ? null : diseases.filter((name) => !others.includes(name));
 }
 
 export function nameDiseases(tensors: Tensors, labels: Labels): Record<string, Disease> {
@@ -64,9 +86,9 @@ function byDisease<Value>(labels: Labels, value: (index: number) => Value): Reco
   return Object.fromEntries(labels.diseases.map((name, index) => [name, value(index)]));
 }
 
-function nameDisc(tensors: Tensors): Disc {
+function nameDisc(tensors: Tensors, place: Placement): Disc {
   return {
-    center: numbersOf(tensors, "disc_center") as Point,
+    center: place.point(numbersOf(tensors, "disc_center") as Point),
     diameter_px: numberOf(tensors, "disc_diameter_px"),
     cup_to_disc_ratio: numberOf(tensors, "cup_to_disc_ratio"),
   };
@@ -88,17 +110,17 @@ function nameMeasurements(tensors: Tensors, labels: Labels): Record<string, Meas
   return Object.fromEntries(named);
 }
 
-function mask(tensors: Tensors, labels: string, map: string, box: string): Mask {
-  const soft = (index: number) => plane(tensors, map, index, box).data;
-  return { ...plane(tensors, labels, 0, box), soft: [soft(0), soft(1)] };
+function mask(tensors: Tensors, place: Placement, labels: string, map: string, box: string): Mask {
+  const soft = (index: number) => plane(tensors, place, map, index, box).data;
+  return { ...plane(tensors, place, labels, 0, box), soft: [soft(0), soft(1)] };
 }
 
-function plane(tensors: Tensors, name: string, index: number, box: string): PlacedMap {
+function plane(tensors: Tensors, place: Placement, name: string, index: number, box: string): PlacedMap {
   const { data, dims } = tensorOf(tensors, name);
   const side = at(dims, dims.length - 1);
   return {
-    data: (data as Uint8Array).subarray(index * side * side, (index + 1) * side * side),
+    data: place.plane((data as Uint8Array).subarray(index * side * side, (index + 1) * side * side)),
     side,
-    box: numbersOf(tensors, box) as Box,
+    box: place.box(numbersOf(tensors, box) as Box),
   };
 }

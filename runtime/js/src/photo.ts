@@ -45,8 +45,8 @@ export function sourceOf(photo: Photo): string {
   return photo.source ?? "<pixels>";
 }
 
-/** The graphs' `photo` and `photo_size`. */
-export function photoInputs(photo: Photo): Tensors {
+/** The graphs' `photo` and `photo_size`. With `isTurned`, the photo is turned by 180 degrees. */
+export function photoInputs(photo: Photo, isTurned: boolean): Tensors {
   const given: unknown = (photo as Photo | undefined)?.data;
   if (!(given instanceof Uint8Array || given instanceof Uint8ClampedArray)) {
     throw new PhotoError(
@@ -74,19 +74,20 @@ export function photoInputs(photo: Photo): Tensors {
     );
   }
   // Always a copy: the caller may reuse its frame, and React Native's binding ignores a view's offset.
-  const rgb = channels === 3 ? new Uint8Array(data) : withoutAlpha(data);
+  const rgb = channels === 3 && !isTurned ? new Uint8Array(data) : copyColours(data, channels, isTurned);
   return new Map([
     ["photo", { type: "uint8", data: rgb, dims: [height, width, 3] }],
     ["photo_size", floats([full.width, full.height])],
   ]);
 }
 
-function withoutAlpha(rgba: Photo["data"]): Uint8Array {
-  const rgb = new Uint8Array((rgba.length / 4) * 3);
-  for (let from = 0, to = 0; to < rgb.length; from += 4, to += 3) {
-    rgb[to] = rgba[from] ?? 0;
-    rgb[to + 1] = rgba[from + 1] ?? 0;
-    rgb[to + 2] = rgba[from + 2] ?? 0;
+function copyColours(pixels: Photo["data"], channels: number, backwards: boolean): Uint8Array {
+  const rgb = new Uint8Array((pixels.length / channels) * 3);
+  const step = backwards ? -channels : channels;
+  for (let from = backwards ? pixels.length - channels : 0, to = 0; to < rgb.length; from += step, to += 3) {
+    rgb[to] = pixels[from] ?? 0;
+    rgb[to + 1] = pixels[from + 1] ?? 0;
+    rgb[to + 2] = pixels[from + 2] ?? 0;
   }
   return rgb;
 }

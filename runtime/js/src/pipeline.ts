@@ -3,7 +3,7 @@
 import { loadModel, type OnnxRuntime, type Runner } from "./backend.js";
 import { type Bundle, fileOf, type Graph } from "./bundle.js";
 import { PhotoError, UsageError } from "./errors.js";
-import { floats, numberOf, tensorOf, type Tensors } from "./tensors.js";
+import { at, floats, numberOf, tensorOf, type Tensors } from "./tensors.js";
 
 export class Pipeline {
   private readonly runners = new Map<string, Runner>();
@@ -43,6 +43,11 @@ export class Pipeline {
           );
         }
         tensors.set(name, output);
+      }
+      if (graph.outputs.includes("refusal") && numberOf(tensors, "refusal")) {
+        throw new PhotoError(
+          `${source} ${at(this.bundle.manifest.labels.refusals, numberOf(tensors, "refusal"))}`,
+        );
       }
     }
     return tensors;

@@ -46,6 +46,10 @@ export interface ResultDict {
   width: number;
   height: number;
   outcome: Outcome | null;
+  /** One sentence: the rule that decided, with its figure and threshold. */
+  explanation: string | null;
+  /** The diseases that `no_finding` speaks of, where it is not all. */
+  limited_to: string[] | null;
   quality: Quality;
   diseases: Record<string, Disease>;
   /** `fraction` is the share of the field's square that is vessel. */

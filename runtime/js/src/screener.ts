@@ -4,6 +4,7 @@ import type { OnnxRuntime } from "./backend.js";
 import { type Bundle, type Digest, openBundle, type ReadFile } from "./bundle.js";
 import { free } from "./bytes.js";
 import { UsageError } from "./errors.js";
+import { migrate } from "./format1.js";
 import { type Check, goldenPhoto, requireGolden } from "./golden.js";
 import { nameOutputs } from "./naming.js";
 import { judgePatient } from "./patient.js";
@@ -47,7 +48,7 @@ export class Screener {
 
   /** Reads the bundle through `read`, and checks its hashes. `ort` is the ONNX Runtime module. */
   static async open(ort: OnnxRuntime, read: ReadFile, options: OpenOptions = {}): Promise<Screener> {
-    const bundle = await openBundle(read, options.sha256);
+    const bundle = migrate(await openBundle(read, options.sha256));
     const { labels } = bundle.manifest;
     const settings: Tensors = new Map();
     if (options.refer) settings.set("refers", floats(refersSetting(labels.diseases, options.refer)));
@@ -70,9 +71,10 @@ export class Screener {
     const tasks = [options.tasks ?? Object.keys(this.bundle.manifest.tasks)].flat();
     const graphs = this.pipeline.plan(tasks);
     const stated = new Map([...this.stated(options), ...this.settings]);
-    const start = (photo: Photo) => new Map([...photoInputs(photo), ...stated]);
+    const isTurned = options.orientation === "inverted";
+    const start = (photo: Photo) => new Map([...photoInputs(photo, isTurned), ...stated]);
     const name = (photo: Photo, tensors: Tensors) => ({
-      result: nameOutputs(tensors, photo, tasks, this.bundle),
+      result: nameOutputs(tensors, photo, tasks, this.bundle, isTurned),
       tensors,
     });
     if (typeof source !== "function") {
@@ -161,7 +163,6 @@ export class Screener {
     }
     return new Map([
       ["stated_eye", floats(eyes.indexOf(eye))],
-      ["inverted", floats(ORIENTATIONS.indexOf(orientation))],
       ["microns_per_px", floats(micronsPerPx ?? 0)],
     ]);
   }

@@ -23,7 +23,7 @@ for (const [fault, reader, message] of [
     /^manifest.json has changed/,
   ],
   ["a missing file", (name) => read(name === file ? "gone" : name), new RegExp(`${file} cannot be read`)],
-  ["a newer format", readWith(sealed({ format_version: 2, graphs: null })), /version 2.*Upgrade/],
+  ["a newer format", readWith(sealed({ format_version: 3, graphs: null })), /version 3.*Upgrade/],
   ["a graph with no hash", readWith(sealed({ files: {} })), /has no SHA-256 for/],
   ["a file outside it", readWith(sealed({ files: { ...manifest.files, "../x": "0" } })), /no path inside/],
   ["a server's HTML page for a manifest", async () => Buffer.from("<!doctype html>"), /not JSON/],

@@ -112,6 +112,21 @@ test("a frame may be reused as soon as it is handed over", async () => {
   assert.deepEqual((await screening).quality, whole.quality);
 });
 
+test("an inverted photo gives the upright answers in its own pixels", async () => {
+  const last = photo.data.length - 3;
+  const data = photo.data.map((_, at) => photo.data[last - at + 2 * (at % 3)]);
+  const turned = await screener.screen(
+    { ...photo, data },
+    { orientation: "inverted", eye: "left", micronsPerPx: 10 },
+  );
+  for (const key of ["diseases", "measurements", "eye_seen", "explanation"])
+    assert.deepEqual(turned[key], whole[key]);
+  assert.deepEqual(turned.fovea, [photo.width - 1 - whole.fovea[0], photo.height - 1 - whole.fovea[1]]);
+  assert.deepEqual(turned.masks.vessels.data.toReversed(), whole.masks.vessels.data);
+  const [left, top, side] = whole.masks.disc.box;
+  assert.deepEqual(turned.masks.disc.box, [photo.width - left - side, photo.height - top - side, side]);
+});
+
 test("coordinates are in the pixels of the full-size photo", async () => {
   const fullSize = { width: 4 * photo.width, height: 4 * photo.height };
   const result = await screener.screen({ ...photo, fullSize }, QUALITY);

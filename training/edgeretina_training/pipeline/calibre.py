@@ -11,10 +11,10 @@ from torch import Tensor
 
 from edgeretina_runtime.measurements.catalogue import MIN_ZONE_COVERAGE, ZONES
 
+from .checks import Reading
 from .field import WORKING_SIZE_PX
 from .lines import Lines, distance
 from .lists import total_by
-from .quality import ADVICE
 
 # Knudtson et al., "Revised formulas for summarizing retinal vessel diameters" (2003).
 BRANCHING_COEFFICIENTS = (0.88, 0.95)  # arteries, veins
@@ -34,11 +34,6 @@ MEASUREMENT_REASONS = (
     "too_few_arteries",
     "too_few_veins",
 )
-
-
-def too_poor(survey_faults: Tensor) -> Tensor:
-    spoils = torch.tensor([float(not fault.endswith("_not_in_view")) for fault in list(ADVICE)[:-1]])
-    return (survey_faults.float() * spoils).sum() > 0
 
 
 def zone_coverage(field_map: Tensor, centre: Tensor, radius: Tensor) -> Tensor:
@@ -99,14 +94,24 @@ def knudtson(widths: Tensor, weights: Tensor) -> Tensor:
     return (coefficient * _hypot(coefficient * _hypot(widest, narrowest), middle)).flatten()
 
 
-def reasons_for_no_value(poor: Tensor, disc_found: Tensor, coverage: Tensor, counts: Tensor) -> Tensor:
+def read_zone_b(coverage: Tensor, counts: Tensor) -> dict[str, Reading]:
+    """Whether enough of zone B is in view, and enough arteries and veins cross it."""
+    return {
+        "zone_b_coverage": Reading(coverage, MIN_ZONE_COVERAGE),
+        "zone_b_vessels": Reading(counts.min(), MIN_VESSELS),
+        "arteries": Reading(counts[0], MIN_VESSELS),
+        "veins": Reading(counts[1], MIN_VESSELS),
+    }
+
+
+def reasons_for_no_value(poor: Tensor, disc_found: Tensor, zone_b: dict[str, Reading]) -> Tensor:
     """int32 (4,), into MEASUREMENT_REASONS: for CRAE, CRVE, AVR and the cup-to-disc ratio."""
     reasons = torch.zeros(4)
     # A later one replaces an earlier one.
     for reason, applies, affected in (
-        ("too_few_veins", ~(counts[1] >= MIN_VESSELS), [0, 1, 1, 0]),
-        ("too_few_arteries", ~(counts[0] >= MIN_VESSELS), [1, 0, 1, 0]),
-        ("zone_outside_field", ~(coverage >= MIN_ZONE_COVERAGE), [1, 1, 1, 0]),
+        ("too_few_veins", ~zone_b["veins"].passes, [0, 1, 1, 0]),
+        ("too_few_arteries", ~zone_b["arteries"].passes, [1, 0, 1, 0]),
+        ("zone_outside_field", ~zone_b["zone_b_coverage"].passes, [1, 1, 1, 0]),
         ("no_disc", ~disc_found, [1, 1, 1, 1]),
         ("poor_photo", poor, [1, 1, 1, 1]),
     ):

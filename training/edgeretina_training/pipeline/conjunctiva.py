@@ -7,7 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from . import field, graphs, outcome
+from .checks import Check, Checklist, Fault, Reading, margins
 from .resample import shrink, size_of
+from .views import survey_view
 
 WORKING_SIZE_PX = 448
 GAUGE_PX = 112
@@ -16,14 +18,30 @@ LIT_LEVEL = 12
 CUT_OUT_FILL = 0.65
 SKIN_SATURATION, LASH_SHARE_OF_LEVEL = 0.3, 0.35
 
-# In the order of the `faults` tensor and of the gauges.
-ADVICE = {
-    "too_small": "The conjunctiva takes too few pixels. Move closer, or use the camera's full-size file.",
-    "blurred": "Focus again, and ask the patient to hold still.",
-    "low_contrast": "Light the eye evenly, and avoid both glare and shadow.",
-    "not_red": "No red vessels or tissue show. Check that it is the right file, and the white balance.",
-    "eyelid_covered": "Skin or lashes cover too much. Hold the lids apart, or crop to the conjunctiva.",
+_FAULTS = {
+    "too_small": Fault(
+        "The conjunctiva takes too few pixels. Move closer, or use the camera's full-size file."
+    ),
+    "blurred": Fault("Focus again, and ask the patient to hold still."),
+    "low_contrast": Fault("Light the eye evenly, and avoid both glare and shadow."),
+    "not_red": Fault(
+        "No red vessels or tissue show. Check that it is the right file, and the white balance."
+    ),
+    "eyelid_covered": Fault(
+        "Skin or lashes cover too much. Hold the lids apart, or crop to the conjunctiva."
+    ),
 }
+_GAUGES = (
+    "its size in pixels",
+    "its sharpness",
+    "its contrast",
+    "its redness",
+    "the share that no eyelid covers",
+)
+CONJUNCTIVA = Checklist(
+    _FAULTS, {name: Check(name, words) for name, words in zip(_FAULTS, _GAUGES, strict=True)}
+)
+QUALITY_MARGINS = {name: CONJUNCTIVA.margin(name, "quality") for name in _FAULTS}
 
 
 def prepare_square(photo: Tensor) -> tuple[Tensor, Tensor]:
@@ -33,11 +51,6 @@ def prepare_square(photo: Tensor) -> tuple[Tensor, Tensor]:
     low, high = field.bounds(lit + (lit.max() == 0).float(), size)
     low, high = low.floor().clamp(min=0), high.ceil().minimum(size)
     return field.cut_square(photo, low, high, WORKING_SIZE_PX)
-
-
-def view(square: Tensor) -> Tensor:
-    """The colours as they are, since pallor and redness are the signs."""
-    return square * (4 / 255) - 1.5
 
 
 def measure_gauges(square: Tensor, side_px: Tensor) -> Tensor:
@@ -76,55 +89,40 @@ class Prepared(NamedTuple):
 def prepare(photo: Tensor, photo_size: Tensor, *, size_px: int) -> Prepared:
     square, box = prepare_square(photo)
     box = box * photo_size.max() / torch.maximum(size_of(photo, 0), size_of(photo, 1))
-    return Prepared(box, measure_gauges(square, box[2]), view(shrink(square, size_px)))
+    return Prepared(box, measure_gauges(square, box[2]), survey_view(shrink(square, size_px)))
 
 
 class Judged(NamedTuple):
     quality_score: Tensor  # 0.5 where the worst gauge is at its limit
     faults: Tensor
     outcome: Tensor
+    rule: Tensor
+    fault_rule: Tensor
+    quality_margins: Tensor  # as shares of each limit
     eye: Tensor
     eye_seen: Tensor
 
 
 def interpret_quality(gauges: Tensor, quality_limits: Tensor, stated_eye: Tensor) -> Judged:
-    faults = ~(gauges >= quality_limits)
-    decided = torch.where(outcome.any_of(faults), outcome.RETAKE, outcome.UNDECIDED)
+    readings = {name: Reading(gauges[at], quality_limits[at]) for at, name in enumerate(_FAULTS)}
+    faults, rule = CONJUNCTIVA.judge(readings)
     score = (gauges / (2 * quality_limits).clamp(min=1e-6))[:-1].min()
     uncovered = 1 - (1 - gauges[-1]) / (2 * (1 - quality_limits[-1])).clamp(min=1e-6)
     eye = stated_eye.int()
-    return Judged(torch.minimum(score, uncovered).clamp(0, 1), faults, decided.int(), eye, eye - eye)
+    return Judged(
+        quality_score=torch.minimum(score, uncovered).clamp(0, 1),
+        faults=faults,
+        outcome=outcome.outcome_before_diseases(faults, CONJUNCTIVA).int(),
+        rule=rule,
+        fault_rule=rule.clone(),
+        quality_margins=margins(readings, QUALITY_MARGINS) / quality_limits.clamp(min=1e-6),
+        eye=eye,
+        eye_seen=eye - eye,
+    )
 
 
-class Pooled(NamedTuple):
-    disease_logits: Tensor
-    evidence: Tensor
-
-
-def pool_diseases(disease_maps: Tensor) -> Pooled:
-    return Pooled(disease_maps[0].mean((1, 2)), graphs.evidence_of(disease_maps[0]))
-
-
-class Decided(NamedTuple):
-    probabilities: Tensor
-    flags: Tensor
-    outcome: Tensor
-
-
-def interpret_diseases(
-    disease_logits: Tensor,
-    faults: Tensor,
-    calibration_scale: Tensor,
-    calibration_bias: Tensor,
-    thresholds: Tensor,
-    refers: Tensor,
-) -> Decided:
-    """A poor photo is always a retake, since the network never learned from one."""
-    probabilities = (disease_logits * calibration_scale + calibration_bias).sigmoid()
-    flags = probabilities >= thresholds
-    unjudged = outcome.any_of(faults) | outcome.any_of(~(probabilities >= 0))
-    judged = torch.where(outcome.any_of(flags & (refers > 0)), outcome.REFER, outcome.NO_FINDING)
-    return Decided(probabilities, flags, torch.where(unjudged, outcome.RETAKE, judged).int())
+def pool_diseases(disease_maps: Tensor) -> graphs.DiseaseLogits:
+    return graphs.DiseaseLogits(disease_maps[0].mean((1, 2)), graphs.evidence_of(disease_maps[0]))
 
 
 def patient(

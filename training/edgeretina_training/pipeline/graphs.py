@@ -8,10 +8,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..networks.classifier import class_logits
-from . import calibre, field, landmarks, outcome, views
+from . import calibre, field, landmarks, outcome, quality, views
+from .checks import Checklist, Margin, Reading, margins
 from .lines import distance, trace_lines
 from .lists import paint
-from .quality import judge_quality, vessels_missing
+from .quality import FUNDUS
 from .resample import shrink, size_of
 from .segments import find_segments
 from .vote import vote
@@ -33,10 +34,14 @@ def prepare(photo: Tensor, photo_size: Tensor) -> Prepared:
 class Surveyed(NamedTuple):
     is_fundus: Tensor
     quality_score: Tensor
-    faults: Tensor  # `interpret_diseases` replaces this and `outcome`
+    # Later graphs replace these three. A graph cannot read a name that it gives, so they read the next two.
+    faults: Tensor
+    rule: Tensor
     outcome: Tensor
     survey_faults: Tensor
-    too_poor: Tensor  # to measure; being badly aimed is no bar
+    survey_rule: Tensor
+    survey_margins: Tensor
+    too_poor: Tensor  # to measure
     disc_in_view: Tensor
     disc_guess: Tensor  # (x, y) as shares of the square
     fovea_found: Tensor
@@ -45,31 +50,91 @@ class Surveyed(NamedTuple):
     eye_seen: Tensor
 
 
+_BY_THE_LANDMARKS = ("eye", "avr", "reason retina_hidden", "reason field_too_wide")
+SURVEY_MARGINS = {
+    "fundus": Margin("quality", ("",)),
+    "size": FUNDUS.margin("size", 1.0),
+    "gradable": FUNDUS.margin(
+        "blurred", "quality", *(f"reason {name}" for name in (*quality.CAUSES, "one_colour"))
+    ),
+    **{f"{cause}_blamed": Margin(0.16, (f"reason {cause}",)) for cause in quality.CAUSES},
+    **{name: FUNDUS.margin(name, 0.01) for name in ("sharpness", "colour", "wholeness")},
+    **{
+        name: FUNDUS.margin(name, "quality", "disc", *_BY_THE_LANDMARKS)
+        for name in ("disc_in_view", "disc_belief")
+    },
+    **{
+        name: FUNDUS.margin(name, "quality", "fovea", *_BY_THE_LANDMARKS)
+        for name in ("macula_in_view", "fovea_belief")
+    },
+    "span": FUNDUS.margin("span", "fovea"),
+    "coverage": FUNDUS.margin("coverage", "quality"),
+    "level": Margin(0.1, ("eye",)),
+}
+
+
 def interpret_survey(
     verdict_maps: Tensor,
     landmark_maps: Tensor,
+    survey_view: Tensor,
     field_box: Tensor,
     stated_eye: Tensor,
-    inverted: Tensor,
     min_quality: Tensor,
 ) -> Surveyed:
     points, belief = landmarks.locate(landmark_maps[0])
     verdicts = verdict_maps[0].mean((1, 2)).sigmoid()
-    score, faults, in_view = judge_quality(verdicts, belief, field_box[2], min_quality)
-    seen = landmarks.which_eye(points, in_view[0] & in_view[1], inverted)
+    pixels = views.pixels_of(survey_view)
+    readings = quality.read_survey(verdicts, points, belief, field_box[2], pixels, min_quality)
+    faults, rule = FUNDUS.judge(readings)
+    is_fundus = readings["fundus"].passes
+    has_disc = is_fundus & readings["disc_in_view"].passes & readings["disc_belief"].passes
+    has_fovea = is_fundus & readings["macula_in_view"].passes & readings["fovea_belief"].passes
+
+    eye, readings["level"] = landmarks.which_eye(points)
+    readings |= quality.read_causes(verdicts)
+    seen = (has_disc & has_fovea).int() * eye
     return Surveyed(
-        is_fundus=~faults[0],
-        quality_score=score,
-        faults=torch.cat([faults, torch.tensor([False])]),
-        outcome=outcome.outcome_before_diseases(faults).int(),
-        survey_faults=faults,
-        too_poor=calibre.too_poor(faults),
-        disc_in_view=in_view[0],
+        is_fundus=is_fundus,
+        quality_score=readings["gradable"].figure,
+        faults=faults,
+        rule=rule,
+        outcome=outcome.outcome_before_diseases(faults, FUNDUS).int(),
+        survey_faults=faults.clone(),
+        survey_rule=rule.clone(),
+        survey_margins=margins(readings, SURVEY_MARGINS),
+        too_poor=FUNDUS.any_with(faults, "bars_measuring"),
+        disc_in_view=has_disc,
         disc_guess=points[0],
-        fovea_found=in_view[1],
+        fovea_found=has_fovea,
         fovea=_on_photo(points[1], field_box),
-        eye=torch.where(stated_eye > 0, stated_eye.int(), seen.int()),
-        eye_seen=seen.int(),
+        eye=torch.where(stated_eye > 0, stated_eye.int(), seen),
+        eye_seen=seen,
+    )
+
+
+class VesselsChecked(NamedTuple):
+    faults: Tensor
+    fault_rule: Tensor
+    vessel_margins: Tensor
+
+
+# A mask can grow or shrink by 16% and keep a Dice of 0.92.
+VESSEL_MARGINS = {
+    "enough_vessels": FUNDUS.margin("enough_vessels", 0.0016),
+    "enough_background": FUNDUS.margin("enough_background", 0.056),
+}
+
+
+def check_vessels(
+    vessel_logits: Tensor, survey_faults: Tensor, survey_rule: Tensor, min_vessel_fraction: Tensor
+) -> VesselsChecked:
+    """A photo with no visible vessels is never cleared, whatever the survey says."""
+    readings = quality.read_vessels(vessel_logits[:, :1], min_vessel_fraction)
+    faults, rule = FUNDUS.judge(readings)
+    return VesselsChecked(
+        faults | survey_faults.bool(),
+        torch.where(survey_rule[0] > 0, survey_rule, rule),
+        margins(readings, VESSEL_MARGINS),
     )
 
 
@@ -140,6 +205,10 @@ class Outlined(NamedTuple):
     disc_diameter_px: Tensor
     disc_circle: Tensor  # x, y and radius in working pixels, with (0, 0) at the square's corner
     cup_to_disc_ratio: Tensor
+    disc_margins: Tensor
+
+
+DISC_MARGINS = {"disc_size": Margin(3.2, ("disc", "avr"))}
 
 
 def interpret_disc(
@@ -150,8 +219,10 @@ def interpret_disc(
     step = landmarks.DISC_CROP_PX / landmarks.DISC_VIEW_PX
     centre, diameter = disc_corner + centre * step, diameter * step
     zoom = field_box[2] / field.WORKING_SIZE_PX
+    size = Reading(diameter, landmarks.MIN_DISC_DIAMETER_PX)
     return Outlined(
-        disc_found=disc_in_view.bool() & (diameter >= landmarks.MIN_DISC_DIAMETER_PX),
+        disc_found=disc_in_view.bool() & size.passes,
+        disc_margins=margins({"disc_size": size}, DISC_MARGINS),
         disc_map=_as_bytes(outlines),
         disc_mask=(outlines > 0.5).float().sum(0).byte(),
         disc_box=torch.cat([field_box[:2] + disc_corner * zoom, zoom[None] * landmarks.DISC_CROP_PX]),
@@ -180,6 +251,10 @@ class Measured(NamedTuple):
     line_steps: Tensor
     line_areas: Tensor
     line_trust: Tensor
+    measurement_margins: Tensor
+
+
+MEASUREMENT_MARGINS = {"zone_b_coverage": Margin(0.08, ("avr",)), "zone_b_vessels": Margin(1.0, ("avr",))}
 
 
 def interpret_measurements(
@@ -211,7 +286,8 @@ def interpret_measurements(
     coverage = calibre.zone_coverage(field_map, centre, radius)
     widths, weights = calibre.zone_b_vessels(lines, centre, radius)
     equivalents, counts = calibre.knudtson(widths, weights), weights.sum(1)
-    reasons = calibre.reasons_for_no_value(too_poor.bool(), disc_found.bool(), coverage[0], counts)
+    readings = calibre.read_zone_b(coverage[0], counts)
+    reasons = calibre.reasons_for_no_value(too_poor.bool(), disc_found.bool(), readings)
     has_value = (reasons == 0).float()
     avr = equivalents[:1] / equivalents[1:].clamp(min=1e-3)
     zoom = field_box[2] / field.WORKING_SIZE_PX
@@ -231,6 +307,7 @@ def interpret_measurements(
         line_steps=lines.steps[1:],
         line_areas=lines.areas[1:],
         line_trust=lines.trust[1:],
+        measurement_margins=margins(readings, MEASUREMENT_MARGINS),
     )
 
 
@@ -272,21 +349,11 @@ def prepare_diseases(square: Tensor, *, size_px: int) -> DiseaseView:
 class DiseaseLogits(NamedTuple):
     disease_logits: Tensor  # before calibration
     evidence: Tensor  # uint8 (classes, h, w), 255 where each class's evidence is strongest
-    no_vessels: Tensor
 
 
-def pool_diseases(
-    disease_maps: Tensor,
-    vessel_logits: Tensor,
-    min_vessel_fraction: Tensor,
-    *,
-    classes: Sequence[str],
-    single_label: bool,
-) -> DiseaseLogits:
+def pool_diseases(disease_maps: Tensor, *, classes: Sequence[str], single_label: bool) -> DiseaseLogits:
     return DiseaseLogits(
-        class_logits(disease_maps, classes, single_label)[0],
-        evidence_of(disease_maps[0, : len(classes)]),
-        vessels_missing(vessel_logits[:, :1], min_vessel_fraction),
+        class_logits(disease_maps, classes, single_label)[0], evidence_of(disease_maps[0, : len(classes)])
     )
 
 
@@ -297,25 +364,42 @@ def evidence_of(maps: Tensor) -> Tensor:
 class Decided(NamedTuple):
     probabilities: Tensor
     flags: Tensor
-    faults: Tensor
     outcome: Tensor
+    rule: Tensor
 
 
 def interpret_diseases(
     disease_logits: Tensor,
-    survey_faults: Tensor,
-    no_vessels: Tensor,
+    faults: Tensor,
+    fault_rule: Tensor,
     calibration_scale: Tensor,
     calibration_bias: Tensor,
     thresholds: Tensor,
     refers: Tensor,
+    min_normal: Tensor,
     confident: Tensor,
+    confident_if_spoiled: Tensor,
+    *,
+    classes: Sequence[str],
+    checklist: Checklist,
 ) -> Decided:
+    """On a photo with a fault, a disease refers only from the probability `confident`. If the fault can mimic
+    disease, it must also reach its own `confident_if_spoiled`."""
     probabilities = (disease_logits * calibration_scale + calibration_bias).sigmoid()
-    flags = probabilities >= thresholds
-    faults = torch.cat([survey_faults, no_vessels[None]]).bool()
-    decided = outcome.photo_outcome(probabilities, flags, refers, faults, confident)
-    return Decided(probabilities, flags, faults, decided.int())
+    cut_offs = torch.maximum(thresholds, confident * outcome.any_of(faults))
+    cut_offs = torch.maximum(cut_offs, confident_if_spoiled * checklist.any_with(faults, "can_mimic_disease"))
+    before = outcome.outcome_before_diseases(faults.bool(), checklist)
+    decided, rule = outcome.photo_outcome(
+        probabilities,
+        cut_offs,
+        refers,
+        min_normal,
+        before,
+        fault_rule,
+        classes,
+        len(checklist.explanations()),
+    )
+    return Decided(probabilities, probabilities >= thresholds, decided.int(), rule)
 
 
 class Patient(NamedTuple):
@@ -339,7 +423,7 @@ def patient(
     is_normal = torch.tensor([name == "normal" for name in classes])
     probabilities, has_diseases = outcome.patient_probabilities(photo_probabilities, outcomes, is_normal)
     return Patient(
-        outcome=outcome.patient_outcome(outcomes, sides, photo_eyes_seen.long()).int(),
+        outcome=outcome.patient_outcome(outcomes, sides, photo_eyes_seen.long(), photo_probabilities).int(),
         has_diseases=has_diseases,
         probabilities=probabilities,
         flags=photo_flags.amax(0) > 0,

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .checks import Reading
 from .field import WORKING_SIZE_PX
 from .resample import resample_rows
 
@@ -34,11 +35,14 @@ def cell_centres(size: int) -> Tensor:
     return torch.stack([steps.repeat(size), steps[:, None].expand(size, size).flatten()], 1)
 
 
-def which_eye(points: Tensor, both_in_view: Tensor, upside_down: Tensor) -> Tensor:
-    """An index into EYES. Upright, the disc lies towards the nose: right of a right eye's fovea."""
+def which_eye(points: Tensor) -> tuple[Tensor, Reading]:
+    """An index into EYES, and whether the disc and the fovea (2, 2) are level enough to tell.
+
+    The disc lies towards the nose: to the right of a right eye's fovea.
+    """
     across, down = (points[0] - points[1]).unbind()
-    is_right = (across > 0) ^ (upside_down > 0)
-    return (both_in_view & (across.abs() > down.abs())).long() * (1 + is_right.long())
+    level = Reading(across.abs(), down.abs())
+    return level.passes.int() * (1 + (across > 0).int()), level
 
 
 def crop_disc(square: Tensor, centre: Tensor) -> tuple[Tensor, Tensor]:

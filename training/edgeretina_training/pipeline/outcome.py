@@ -1,38 +1,80 @@
 """The outcome for a photo and for a patient. Each test is written so that a NaN never clears anyone."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
-from .quality import ADVICE
+from .checks import Checklist, pick, rule
 
-_BLANK = ("too_dark", "too_small", "no_vessels")
 OUTCOMES = (None, "not_fundus", "refer", "retake", "no_finding")
 UNDECIDED, NOT_FUNDUS, REFER, RETAKE, NO_FINDING = range(5)
 
 
-def outcome_before_diseases(faults: Tensor) -> Tensor:
-    """`faults` is a bool per reason, with `not_fundus` first."""
-    return torch.where(faults[0], NOT_FUNDUS, torch.where(any_of(faults), RETAKE, UNDECIDED))
+def outcome_before_diseases(faults: Tensor, checklist: Checklist) -> Tensor:
+    """`faults` is a bool for each of the checklist's."""
+    is_wrong_kind = any_of(faults & torch.tensor([name == "not_fundus" for name in checklist.faults]))
+    return torch.where(is_wrong_kind, NOT_FUNDUS, torch.where(any_of(faults), RETAKE, UNDECIDED))
 
 
 def photo_outcome(
-    probabilities: Tensor, flags: Tensor, refers: Tensor, faults: Tensor, confident: Tensor
-) -> Tensor:
-    """A flagged disease refers; on a poor photo, only one whose probability reaches `confident`.
+    probabilities: Tensor,
+    cut_offs: Tensor,
+    refers: Tensor,
+    min_normal: Tensor,
+    before: Tensor,
+    fault_rule: Tensor,
+    classes: Sequence[str],
+    first_rule: int,
+) -> tuple[Tensor, Tensor]:
+    """The outcome, and the rule that explains it. A photo is cleared only on evidence of health.
 
-    A dark or tiny picture with no vessels shows nothing, though the network would call it a cataract.
+    A disease refers from its `cut_offs` on, which allow for the photo's faults. `before` is the outcome by
+    those faults alone, and `fault_rule` explains it. This module's `explanations` stand in the manifest's
+    from `first_rule` on.
     """
-    too_dark, too_small, no_vessels = (faults[list(ADVICE).index(name)] for name in _BLANK)
-    flags = flags & ~(no_vessels & (too_dark | too_small))
-    judged = ~any_of(faults) & ~any_of(~(probabilities >= 0))
-    referred = any_of(flags & (refers > 0) & (judged | (probabilities >= confident)))
-    return torch.where(
-        faults[0], NOT_FUNDUS, torch.where(referred, REFER, torch.where(judged, NO_FINDING, RETAKE))
+    count, is_normal = len(classes), torch.tensor([name == "normal" for name in classes])
+    asked = (refers > 0) & ~is_normal
+    nearest = pick(
+        torch.stack([torch.arange(float(count)) + first_rule, probabilities, cut_offs], 1),
+        torch.where(asked, probabilities - cut_offs, -9.0),
     )
+    # `normal` speaks of every disease, so it has no say where only some were asked for.
+    is_limited = any_of(~asked & ~is_normal) | ~any_of(is_normal)
+    normal = (probabilities * is_normal).sum()
+    is_judged = (before == UNDECIDED) & ~any_of(~(probabilities >= 0))
+
+    # The first that holds decides.
+    rows = [
+        (before == NOT_FUNDUS, NOT_FUNDUS, fault_rule),
+        (any_of(asked & (probabilities >= cut_offs)), REFER, nearest),
+        (~is_judged, RETAKE, fault_rule),
+        (is_limited, NO_FINDING, nearest + torch.tensor([count, 0.0, 0.0])),
+        (normal >= min_normal, NO_FINDING, rule(first_rule + 2 * count, normal, min_normal)),
+        (torch.tensor(True), REFER, rule(first_rule + 2 * count + 1, normal, min_normal)),
+    ]
+    holds, outcomes, rules = zip(*rows, strict=True)
+    first = torch.stack(holds).float()
+    return pick(torch.tensor(outcomes), first), pick(torch.stack(rules), first)
 
 
-def patient_outcome(outcomes: Tensor, sides: Tensor, eyes_seen: Tensor) -> Tensor:
-    """Each is (photos,); `sides` is the eye that the caller gave and `eyes_seen` the one seen.
+def explanations(classes: Sequence[str]) -> list[str]:
+    """One sentence for each rule of `photo_outcome`."""
+    found = "A disease is found: the probability of NAME is {figure}, and it refers from {threshold}."
+    limited = (
+        "Only some diseases were looked for, and none is found: the nearest is NAME, "
+        "with a probability of {figure} against a threshold of {threshold}."
+    )
+    normal = "the probability of normal is {figure}, and it clears from {threshold}."
+    return [
+        *(sentence.replace("NAME", name) for sentence in (found, limited) for name in classes),
+        f"No disease is found, and the eye is shown to be healthy: {normal}",
+        f"The eye is not shown to be healthy: {normal}",
+    ]
+
+
+def patient_outcome(outcomes: Tensor, sides: Tensor, eyes_seen: Tensor, probabilities: Tensor) -> Tensor:
+    """Each has a row for each photo; `sides` is the eye that the caller gave and `eyes_seen` the one seen.
 
     Clearing takes a cleared photo on each side, and the two must show different eyes. So one photo
     given twice, or one eye photographed twice, is a retake.
@@ -40,7 +82,21 @@ def patient_outcome(outcomes: Tensor, sides: Tensor, eyes_seen: Tensor) -> Tenso
     cleared = (outcomes == NO_FINDING) & (eyes_seen > 0) & (sides > 0)
     pairs = cleared[:, None] & cleared & (sides[:, None] != sides) & (eyes_seen[:, None] != eyes_seen)
     unjudged = torch.where(any_of(outcomes != NOT_FUNDUS), RETAKE, NOT_FUNDUS)
-    return torch.where(any_of(outcomes == REFER), REFER, torch.where(any_of(pairs), NO_FINDING, unjudged))
+    referred = any_of(outcomes == REFER) | keeps_failing(outcomes, sides, probabilities)
+    return torch.where(referred, REFER, torch.where(any_of(pairs), NO_FINDING, unjudged))
+
+
+def keeps_failing(outcomes: Tensor, sides: Tensor, probabilities: Tensor) -> Tensor:
+    """Whether an eye failed in two different photos and passed in none. Haze that stays is itself a finding.
+
+    One photo that is given twice has the same probabilities twice.
+    """
+    of_eye = sides == torch.tensor([[1], [2]])
+    failed = (of_eye & (outcomes == RETAKE))[..., None]
+    highest = torch.where(failed, probabilities, -1.0).amax(1)
+    lowest = torch.where(failed, probabilities, 2.0).amin(1)
+    passed = (of_eye & (outcomes == NO_FINDING)).float().amax(1) > 0
+    return any_of(((highest - lowest).amax(1) > 0) & ~passed)
 
 
 def patient_probabilities(

@@ -11,6 +11,8 @@ SURVEY_VIEW_PX = 256
 COARSE = 64
 MEAN_GRID = 32
 MEAN_SIGMA_CELLS = 1.8
+USUAL_LEVEL = 160  # of a field's brightness, about the median of the training photos
+MOST_GAIN = 5
 
 
 def vessel_view(square: Tensor) -> Tensor:
@@ -31,20 +33,27 @@ def disease_view(square: Tensor) -> Tensor:
 
     The contrast keeps its true strength, since haze is a sign of cataract, and grows ever more
     slowly in bright places, so that the cup stays visible inside the disc. The surround is
-    blank, or the field's rim would outshine every lesion.
+    blank, or the field's rim would outshine every lesion. Exposure is evened out, so that a
+    darker copy of a photo does not look healthier.
     """
     side = int(square.shape[2])
     coarse = shrink(square, COARSE)
     field = inner_field(coarse)
     mean = _resize(local_mean(coarse, field), side)
-    contrast = (square - mean) / (square + mean + 24)
-    boosted = 28 * contrast / (1 + 5 * contrast.abs()) + (mean * (2 / 255) - 0.8)
+    exposure = field_level(coarse).clamp(min=USUAL_LEVEL / MOST_GAIN) / USUAL_LEVEL
+    contrast = (square - mean) / (square + mean + 24 * exposure)
+    boosted = 28 * contrast / (1 + 5 * contrast.abs()) + (mean * (2 / 255 / exposure) - 0.8)
     return boosted.clamp(-VIEW_LIMIT, VIEW_LIMIT) * (2 * _resize(field, side) - 1).clamp(min=0)
 
 
 def survey_view(square: Tensor) -> Tensor:
-    """The pixels as they are: exposure is part of what the survey judges."""
+    """The pixels as they are, since exposure and colour are part of what is judged."""
     return square * (4 / 255) - 1.5
+
+
+def pixels_of(view: Tensor) -> Tensor:
+    """Undoes `survey_view`."""
+    return (view + 1.5) * (255 / 4)
 
 
 def disc_view(crop: Tensor) -> Tensor:
@@ -54,10 +63,14 @@ def disc_view(crop: Tensor) -> Tensor:
 
 def inner_field(coarse: Tensor) -> Tensor:
     """(B, 1, N, N), 0 to 1: the cells that lie wholly in the field."""
-    brightness = coarse.amax(1, keepdim=True)
-    level = _total(brightness * brightness) / (_total(brightness) + 1)
-    lit = ((brightness - 2) / (0.1 * level + 1) - 1).clamp(0, 1)
+    lit = ((coarse.amax(1, keepdim=True) - 2) / (0.1 * field_level(coarse) + 1) - 1).clamp(0, 1)
     return -F.max_pool2d(-lit, 3, 1, 1)
+
+
+def field_level(coarse: Tensor) -> Tensor:
+    """(B, 1, 1, 1): the field's typical brightness. Each cell counts by its own, so the surround does not."""
+    brightness = coarse.amax(1, keepdim=True)
+    return _total(brightness * brightness) / (_total(brightness) + 1)
 
 
 def local_mean(coarse: Tensor, field: Tensor) -> Tensor:

@@ -25,6 +25,7 @@ from ..cameras import apply_warp, log_uniform, random_warp, recolour
 from ..conjunctival_signs import SIGNS, measure_signs, noise_outside_vessels
 from ..networks.hmt import FNets, HMTNet
 from ..pipeline import conjunctiva
+from ..pipeline.views import survey_view
 from ..squares import Pixels, Square, SquareCache, to_tensor
 from . import Predict, Targets, Weights
 
@@ -164,7 +165,7 @@ class ConjunctivaLessons:
                 if random.random() < 0.5
                 else pixels
             )
-        return conjunctiva.view(to_tensor(varied)), {"labels": self.labels[chosen]}
+        return survey_view(to_tensor(varied)), {"labels": self.labels[chosen]}
 
     def loss(self, outputs: list[Tensor], targets: Targets) -> Tensor:
         """A sigmoid of one logit is the paper's softmax of two."""
@@ -177,7 +178,7 @@ class ConjunctivaLessons:
     def validate(self, predict: Predict) -> dict[str, float]:
         if not self.val_squares:
             return {}
-        views = conjunctiva.view(to_tensor([self._shrunk(square.pixels) for square in self.val_squares]))
+        views = survey_view(to_tensor([self._shrunk(square.pixels) for square in self.val_squares]))
         logits = torch.cat([predict(some)[0] for some in views.split(8)]).mean((2, 3)).numpy()
         if self.settings.stage == 1:
             return {

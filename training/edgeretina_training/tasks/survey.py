@@ -21,11 +21,12 @@ from ..faults import FAULTS, faintness
 from ..impostors import impostor
 from ..networks.survey import SurveyNet
 from ..pipeline.landmarks import cell_centres, locate
-from ..pipeline.quality import CAUSES, OUT_OF_VIEW, VERDICTS
+from ..pipeline.quality import VERDICTS
 from ..pipeline.views import SURVEY_VIEW_PX, survey_view
 from ..squares import Pixels, Square, SquareCache, to_tensor
 from . import Predict, Targets
 
+CAUSES, OUT_OF_VIEW = slice(2, 6), slice(6, 8)  # of VERDICTS
 STORED_PX = 448
 CANVAS_PX = 320
 UNGRADABLE = {"good": 0.0, "usable": 0.3, "reject": 1.0}

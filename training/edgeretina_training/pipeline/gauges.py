@@ -1,0 +1,78 @@
+"""Figures of a photo's quality that are computed from its pixels, with no network. Higher is better."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .landmarks import cell_centres
+from .resample import resize_matrix
+from .views import COARSE, field_level
+
+DIM_SHARE = 0.2  # of the field's brightness; anything darker counts as hidden
+CLIPPED_LEVEL = 245
+# The retina that must be in view: circles on the line from the disc (0) to the fovea (1), each with its
+# radius as a share of that line's length. They cover the disc, the arcades and the macula.
+REGION_PLACES, REGION_RADII = (0.0, 0.6, 1.0), (0.22, 0.7, 0.55)
+
+
+def lit_cells(coarse: Tensor) -> Tensor:
+    """Pixels (1, 3, 64, 64) to (1, 1, 64, 64), from 0 where a cell is hidden to 1 where it is lit."""
+    brightness = coarse.amax(1, keepdim=True)
+    return (4 * brightness / (DIM_SHARE * field_level(coarse) + 1) - 3.5).clamp(0, 1)
+
+
+def away_from_the_rim(lit: Tensor) -> Tensor:
+    """The rim of the field is sharp and has one colour, whatever the retina is like."""
+    return -F.max_pool2d(-F.pad(lit, [3] * 4), 7, 1)
+
+
+def sharpness(green: Tensor, inner: Tensor) -> Tensor:
+    """How much of the contrast of the dark lines in `green` (1, 1, 256, 256) lies in their finest detail.
+
+    It is a ratio of two scales, each fixed as a share of the field, so contrast and the camera's resolution
+    do not change it. Only dark lines count, which are vessels, so noise after a blur does not raise it.
+    """
+    once = _smooth(green, 1)
+    twice = _smooth(once, 1)
+    fine, coarse = once - green, _smooth(twice, 2) - twice
+    enlarge = resize_matrix(COARSE, int(green.shape[2]))
+    lines = coarse.clamp(min=0)
+    weights = lines * lines * (enlarge @ inner @ enlarge.T)
+    return (fine * weights).sum() / ((coarse * weights).sum() + 1e-3)
+
+
+def colour_variety(coarse: Tensor, inner: Tensor) -> Tensor:
+    """1 less the correlation of the local contrast in red with that in green.
+
+    Red light shows the choroid and green the vessels. A grey picture shows the same in both, in any tint.
+    """
+    unclipped = -F.max_pool2d(-(CLIPPED_LEVEL - coarse[:, :2].amax(1, keepdim=True)).clamp(0, 1), 5, 1, 2)
+    levels = (coarse[:, :2] + 4).log()
+    red, green = ((F.avg_pool2d(levels, 5, 1, 2) - levels) * inner * unclipped)[0].unbind()
+    return 1 - ((red * green).sum() + 1e-3) / ((red * red).sum() * (green * green).sum() + 1e-6).sqrt()
+
+
+def wholeness(lit: Tensor) -> Tensor:
+    """The share of a round field that is lit on both of two opposite sides.
+
+    A camera clips its field evenly at the top and the bottom, but a lid, a shadow or a crop takes one side.
+    """
+    return (lit * lit.flip(2, 3)).mean() * (4 / math.pi)
+
+
+def central_coverage(lit: Tensor, points: Tensor) -> Tensor:
+    """The least lit share of the three regions around `points`, the disc and the fovea (2, 2)."""
+    line = points[1] - points[0]
+    centres = points[0] + torch.tensor(REGION_PLACES)[:, None] * line
+    radii = torch.tensor(REGION_RADII) * line.square().sum().sqrt().clamp(min=0.1)
+    distances = (cell_centres(COARSE) - centres[:, None]).square().sum(2).sqrt()
+    inside = ((radii[:, None] - distances) * COARSE + 0.5).clamp(0, 1)
+    return ((inside @ lit.flatten()) / (math.pi * (radii * COARSE) ** 2)).min()
+
+
+def _smooth(image: Tensor, reach: int) -> Tensor:
+    """A 3 x 3 binomial blur whose taps are `reach` pixels apart."""
+    taps = torch.tensor([0.25, 0.5, 0.25])
+    return F.conv2d(image, (taps[:, None] * taps)[None, None], padding=reach, dilation=reach)
