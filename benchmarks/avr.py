@@ -11,8 +11,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from edgeretina import Screener, measure
-from edgeretina_runtime.labels import read_av_mask
-from edgeretina_runtime.manifests import read_manifest
+from edgeretina_runtime.datasets.labels import read_av_mask
+from edgeretina_runtime.datasets.manifests import read_manifest
 
 CHANGES = {
     "scaled by 0.6": lambda photo: ImageOps.scale(photo, 0.6, Image.Resampling.LANCZOS),

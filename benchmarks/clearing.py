@@ -16,10 +16,10 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
 from edgeretina import PhotoError, Result, Screener
-from edgeretina_runtime.labels import eye_labels
-from edgeretina_runtime.manifests import Row
-from edgeretina_runtime.scoring import wilson_interval
-from edgeretina_runtime.splits import split_rows
+from edgeretina_runtime.datasets.labels import eye_labels
+from edgeretina_runtime.datasets.manifests import Row
+from edgeretina_runtime.datasets.splits import split_rows
+from edgeretina_runtime.evaluation.scoring import wilson_interval
 
 type Spoil = Callable[[Image.Image, Result, int], Image.Image]  # the number picks the fault's form
 

@@ -13,8 +13,8 @@ from PVBM.GeometryAnalysis import GeometricalVBMs
 from skimage.morphology import skeletonize
 
 from edgeretina import Screener, measure
-from edgeretina_runtime.labels import ARTERY, UNSURE, VEIN, read_av_mask
-from edgeretina_runtime.manifests import read_manifest
+from edgeretina_runtime.datasets.labels import ARTERY, UNSURE, VEIN, read_av_mask
+from edgeretina_runtime.datasets.manifests import read_manifest
 from edgeretina_runtime.measurements.table import name_measurements
 
 PHOTOS = 3

@@ -15,12 +15,13 @@ import numpy as np
 import torch
 
 from edgeretina import Screener
-from edgeretina_export.examination import Examination
-from edgeretina_export.steps import network_step
-from edgeretina_export.trace import move_weights_out, trace, trace_all
+from edgeretina_export.specs.examination import Examination
+from edgeretina_export.specs.spec import Step
+from edgeretina_export.specs.trace import move_weights_out, trace, trace_all
+from edgeretina_runtime.backends.interface import Graph
 from edgeretina_runtime.backends.onnx_cpu import load_model
-from edgeretina_runtime.bundle import Bundle
-from edgeretina_training.recipe import read_recipe, with_changes
+from edgeretina_runtime.bundle.folder import Bundle
+from edgeretina_training.recipes.recipe import read_recipe, with_changes
 from edgeretina_training.tasks import task_for
 
 PHOTO = DATA / "cameras" / "odir_1885_left.jpg"
@@ -36,7 +37,7 @@ def papers_network(recipe: str, side_px: int, changes: list[str]) -> Callable[[]
     network = task_for(with_changes(read_recipe(recipe), changes)).network(pretrained=False).eval()
     feed = {"disease_view": np.random.default_rng(0).normal(size=(1, 3, side_px, side_px)).astype(np.float32)}
     print(f"{recipe}: {4 * sum(weight.numel() for weight in network.parameters()) / 1e6:.1f} MB in float32")
-    model = trace(network_step("diseases", network, None), feed)
+    model = trace(Step(Graph("network", "", "network", list(feed), ["maps"]), network), feed)
     del network
     weights = next(iter(move_weights_out(model, "network").values()), None)
     return partial(load_model(model.SerializeToString(), "network", 1, weights), feed)

@@ -12,8 +12,8 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from edgeretina import Screener
-from edgeretina_runtime.pictures import save_pictures
 from edgeretina_runtime.report import write_report
+from edgeretina_runtime.report.pictures import save_pictures
 
 PICTURE = Path(__file__).resolve().parents[1] / "docs" / "demo.jpg"
 MAX_BYTES = 200_000

@@ -14,8 +14,8 @@ import cv2
 from PIL import Image
 
 from edgeretina import Screener
-from edgeretina_runtime.pictures import save_pictures
 from edgeretina_runtime.report import write_report
+from edgeretina_runtime.report.pictures import save_pictures
 
 
 def main() -> None:

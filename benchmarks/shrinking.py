@@ -7,7 +7,7 @@ from pathlib import Path
 from harness import DATA, alternate
 
 from edgeretina import Screener
-from edgeretina_runtime.evaluation import evaluate
+from edgeretina_runtime.evaluation.evaluate import evaluate
 
 PHOTO = DATA / "cameras" / "odir_1885_left.jpg"
 SETS = ("odir", "drive", "hrf")

@@ -2,8 +2,8 @@
 
 from edgeretina_runtime.errors import BackendError, BundleError, EdgeRetinaError, PhotoError, UsageError
 from edgeretina_runtime.measurements.own_masks import measure
-from edgeretina_runtime.result import PatientResult, Result
-from edgeretina_runtime.screener import Screener
+from edgeretina_runtime.results.result import PatientResult, Result
+from edgeretina_runtime.screening.screener import Screener
 
 __all__ = [
     "BackendError",

@@ -4,10 +4,14 @@ import json
 
 import numpy as np
 
-from edgeretina_runtime.placement import PlacedMap
-from edgeretina_runtime.result import Disc, Disease, Measurement, Quality, Result, Vessels
+from edgeretina_runtime.bundle.folder import Bundle
+from edgeretina_runtime.drawing.placement import PlacedMap
+from edgeretina_runtime.measurements.catalogue import Measurement
+from edgeretina_runtime.results.outputs import Mask, Outputs
+from edgeretina_runtime.results.result import Disease, Quality, Result
 
 GREY = (100, 100, 100)
+DECLARED = Bundle.open().manifest.outputs
 
 
 def drawn_result(**changes):
@@ -24,6 +28,19 @@ def drawn_result(**changes):
     evidence = np.zeros((1, 14, 14), np.uint8)
     evidence[0, :7, :7] = 255
     seen = PlacedMap(evidence, field, size)
+    found = {
+        "vessels": Mask(PlacedMap(vessels, field, size), [0.05]),
+        "disc": Mask(PlacedMap(disc, (300, 300, 200), size), []),
+        **{
+            "disc_center": (399.5, 399.5),
+            "disc_diameter": 120,
+            "cup_to_disc_ratio": 0.5,
+            "fovea": (800, 400),
+        },
+    }
+    for name in changes.keys() & found.keys():  # None takes one away
+        found[name] = changes.pop(name)
+    found = {name: value for name, value in found.items() if value is not None}
     fields = {
         "source": "clinic/eye.jpg",
         "width": size[0],
@@ -39,9 +56,7 @@ def drawn_result(**changes):
             "cataract": Disease(0.001, False, seen),
             "glaucoma": Disease(0.75, True, seen),
         },
-        "vessels": Vessels(0.05, PlacedMap(vessels, field, size)),
-        "disc": Disc((399.5, 399.5), 120, 0.5, PlacedMap(disc, (300, 300, 200), size)),
-        "fovea": (800, 400),
+        "outputs": Outputs([each for each in DECLARED if each.name in found], found),
         "eye": "left",
         "eye_seen": "left",
         "measurements": {

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edgeretina_runtime.naming import name_outputs
 from edgeretina_runtime.parity.answers import Answers
 from edgeretina_runtime.photo import Photo
+from edgeretina_runtime.results.naming import name_outputs
 
 PACKAGE = Path(__file__).parent.parent / "runtime" / "js"
 
@@ -29,7 +29,7 @@ class Traced:
             self.tensors["photo"], self.result["width"], self.result["height"], self.result["source"]
         )
         tasks = list(bundle.manifest.tasks)
-        return name_outputs(self.tensors, photo, tasks, bundle.manifest, "onnxruntime", bundle.sha256)
+        return name_outputs(self.tensors, photo, tasks, bundle, "onnxruntime")
 
     def answers(self, bundle):
         """The browser's own result. Python only lays the browser's maps on the photo."""

@@ -56,7 +56,7 @@ def write_manifest(path, rows):
 
 
 def tiny_recipe(task, steps=2, **settings):
-    from edgeretina_training.recipe import read_recipe
+    from edgeretina_training.recipes.recipe import read_recipe
 
     recipe = read_recipe(task)
     if task == "diseases":

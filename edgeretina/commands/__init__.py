@@ -10,7 +10,7 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from edgeretina_runtime.backends import BACKENDS
+from edgeretina_runtime.backends.choose import BACKENDS
 from edgeretina_runtime.errors import UsageError
 from edgeretina_runtime.python_version import too_old_for
 
@@ -22,7 +22,9 @@ def add_bundle_folder(parser: argparse.ArgumentParser) -> None:
 def add_bundle_arguments(parser: argparse.ArgumentParser) -> None:
     add_bundle_folder(parser)
     parser.add_argument(
-        "--backend", choices=BACKENDS, default="auto", help="auto takes TensorRT if a GPU opens"
+        "--backend",
+        default="auto",
+        help=f"{', '.join(BACKENDS)}, or your own as MODULE:CLASS; auto takes TensorRT if a GPU opens",
     )
 
 

@@ -28,8 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from edgeretina_runtime.batch.inputs import find_photos
-    from edgeretina_runtime.bundle import Bundle
-    from edgeretina_runtime.demo import save_demo_photo
+    from edgeretina_runtime.bundle.folder import Bundle
+    from edgeretina_runtime.bundle.golden import save_demo_photo
     from edgeretina_runtime.latency.bench import bench
     from edgeretina_runtime.latency.table import format_table
 

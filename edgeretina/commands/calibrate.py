@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from edgeretina_runtime.bundle import check_destination
-from edgeretina_runtime.screener import Screener
+from edgeretina_runtime.bundle.folder import check_destination
+from edgeretina_runtime.screening.screener import Screener
 
 from . import add_bundle_arguments
 
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from edgeretina_runtime.calibration import DEFAULT_SENSITIVITY, calibrate, calibration_rows
+    from edgeretina_runtime.evaluation.calibration import DEFAULT_SENSITIVITY, calibrate, calibration_rows
     from edgeretina_runtime.evaluation.text import lines
 
     check_destination(options.out)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import shlex
+from functools import partial
 from pathlib import Path
 
 from . import add_bundle_folder
@@ -25,9 +26,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from edgeretina_runtime.backends.tensorrt.backend import compile_engines
     from edgeretina_runtime.backends.tensorrt.cache import FOLDER_VARIABLE, default_folder
-    from edgeretina_runtime.bundle import Bundle
+    from edgeretina_runtime.bundle.folder import Bundle
+    from edgeretina_runtime.parity.golden import require_golden
 
-    compiled = compile_engines(Bundle.open(options.bundle), options.out)
+    bundle = Bundle.open(options.bundle)
+    compiled = compile_engines(bundle, partial(require_golden, bundle), options.out)
     for engine in compiled.engines:
         print(f"{engine}  {engine.stat().st_size / 1e6:.1f} MB")
     if compiled.proved_on:

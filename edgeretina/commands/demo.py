@@ -20,8 +20,8 @@ def run(options: argparse.Namespace) -> int:
     from edgeretina_runtime.batch.log import ResultLog
     from edgeretina_runtime.batch.run import Plan, run_batch
     from edgeretina_runtime.batch.text import row_lines
-    from edgeretina_runtime.bundle import Bundle
-    from edgeretina_runtime.demo import save_demo_photo
+    from edgeretina_runtime.bundle.folder import Bundle
+    from edgeretina_runtime.bundle.golden import save_demo_photo
 
     bundle = Bundle.open(options.bundle)
     bundle.require_kind("fundus")

@@ -6,7 +6,7 @@ import argparse
 import json
 from pathlib import Path
 
-from edgeretina_runtime.screener import Screener
+from edgeretina_runtime.screening.screener import Screener
 
 from . import add_bundle_arguments
 
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from edgeretina_runtime.evaluation import evaluate
+    from edgeretina_runtime.evaluation.evaluate import evaluate
     from edgeretina_runtime.evaluation.text import lines
 
     with Screener(options.bundle, options.backend) as screener:

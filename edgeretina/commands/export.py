@@ -11,7 +11,7 @@ import json
 import logging
 from pathlib import Path
 
-from edgeretina_runtime.bundle import SIGN_OFF
+from edgeretina_runtime.bundle.folder import SIGN_OFF
 
 from . import needs_extra
 
@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     with needs_extra("export"):
-        from edgeretina_export.exporter import Options, export
+        from edgeretina_export.package.exporter import Options, export
     from edgeretina_runtime.parity.budget import with_changes
 
     progress = logging.getLogger("edgeretina_export")

@@ -19,11 +19,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from edgeretina_runtime.bundle import Bundle, check_destination
+    from edgeretina_runtime.bundle.folder import Bundle, check_destination
     from edgeretina_runtime.errors import UsageError
 
     with needs_extra("export"):
-        from edgeretina_export.mobile import OPERATORS, check_usability, to_ort_format
+        from edgeretina_export.package.mobile import OPERATORS, check_usability, to_ort_format
 
     bundle = Bundle.open(options.bundle)
     if options.out and bundle.folder and check_destination(options.out) == bundle.folder.resolve():

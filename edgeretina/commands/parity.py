@@ -28,11 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from edgeretina_runtime.parity.check import check_parity, summary
-    from edgeretina_runtime.screener import Screener
+    from edgeretina_runtime.screening.screener import Screener
 
     out = options.out or (options.reference and Path("parity"))
     with Screener(options.bundle, options.backend) as screener:
-        verdict = check_parity(screener, options.reference, options.budget, out)
+        verdict = check_parity(screener.pipeline, options.reference, options.budget, out)
     print(summary(verdict))
     if out:
         print(f"See {out / 'parity.html'}")

@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     with needs_extra("export"):
-        from edgeretina_export.record import record
+        from edgeretina_export.validate.record import record
     from edgeretina_runtime.batch.inputs import find_photos
 
     failures = []
@@ -39,6 +39,6 @@ def run(options: argparse.Namespace) -> int:
     machine = saved.recording.machine
     print(f"{saved.path}: recorded on {machine['device']}. Photos: {len(saved.sources)}.")
     for name, network in saved.recording.networks.items():
-        if network["run_by"] != machine["backend"]:
+        if network["run_by"] == "onnxruntime":
             print(f"No run gives the {name} network, so it came from the bundle.")
     return 1 if failures else 0

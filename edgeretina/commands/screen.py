@@ -7,7 +7,7 @@ import signal
 import sys
 from pathlib import Path
 
-from edgeretina_runtime.screener import ORIENTATIONS
+from edgeretina_runtime.results.examine import ORIENTATIONS
 
 from . import add_bundle_arguments
 

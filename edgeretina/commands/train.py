@@ -37,10 +37,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     with needs_extra("train"):
-        from edgeretina_training import team
-        from edgeretina_training.recipe import read_recipe, with_changes
-        from edgeretina_training.run import Run
-        from edgeretina_training.stages import FOLDS, cross_validate, train_stages, with_columns
+        from edgeretina_training.engine import distributed
+        from edgeretina_training.engine.run import Run
+        from edgeretina_training.engine.stages import FOLDS, cross_validate, train_stages, with_columns
+        from edgeretina_training.recipes.recipe import read_recipe, with_changes
 
     logging.getLogger("timm").setLevel(logging.ERROR)  # it warns of each ImageNet head that goes unused
     if not options.max_minutes >= 0:
@@ -53,7 +53,7 @@ def run(options: argparse.Namespace) -> int:
     recipe = with_columns(with_changes(read_recipe(options.recipe), options.set + named), options.data)
     parent = options.start_from and Run.open(options.start_from)
     rest = (options.max_minutes, options.cache, parent)
-    with team.joined():
+    with distributed.joined():
         if options.folds is None:
             trained = train_stages(recipe, options.data, options.out, *rest)
             lines = [f"{trained.folder}: step {trained.step} of {recipe.steps}, on {trained.device}"]
@@ -71,6 +71,6 @@ def run(options: argparse.Namespace) -> int:
             ]
             if not found["finished"]:
                 lines.append("The folds stopped early. Give the same command again to train on.")
-        if team.rank() == 0:
+        if distributed.rank() == 0:
             print(*lines, sep="\n")
     return 0

@@ -16,11 +16,11 @@ from tiny_data import write_manifest
 
 from edgeretina import Screener
 from edgeretina.cli import main
-from edgeretina_export.conjunctiva_steps import drawn_conjunctiva
-from edgeretina_runtime.bundle import Bundle
-from edgeretina_runtime.manifests import read_manifest
-from edgeretina_training.recipe import read_recipe
-from edgeretina_training.run import Run
+from edgeretina_export.specs.conjunctiva import drawn_conjunctiva
+from edgeretina_runtime.bundle.folder import Bundle
+from edgeretina_runtime.datasets.manifests import read_manifest
+from edgeretina_training.engine.run import Run
+from edgeretina_training.recipes.recipe import read_recipe
 from edgeretina_training.tasks.conjunctiva import stage_of
 
 NARROW = ["backbone=test_resnet", "size_px=64", "fusion_widths=[32, 16]", "pretrained=false", "validations=1"]
@@ -172,7 +172,7 @@ def test_with_several_0_1_columns_the_target_must_be_named(tmp_path, capsys):
 
 
 def test_a_network_past_protobufs_limit_exports_with_external_data(trained, tmp_path, monkeypatch):
-    monkeypatch.setattr("edgeretina_export.trace.MOST_INLINE_BYTES", 1000)
+    monkeypatch.setattr("edgeretina_export.specs.trace.MOST_INLINE_BYTES", 1000)
     assert run("export", trained, "--out", tmp_path / "big", "--precision", "int8") == 2
     assert run("export", trained, "--out", tmp_path / "big", "--max-checked", 3) == 0
     files = Bundle.open(tmp_path / "big").files

@@ -7,13 +7,13 @@ from sample_photo import demo_photo
 
 from edgeretina import Screener
 from edgeretina.cli import main
-from edgeretina_export.samples import Samples
-from edgeretina_export.signoff import gate_problems, label_gates
-from edgeretina_runtime.bundle import Bundle
+from edgeretina_export.validate.samples import Samples
+from edgeretina_export.validate.signoff import gate_problems, label_gates
+from edgeretina_runtime.bundle.folder import Bundle
 from edgeretina_runtime.evaluation.subjects import Subjects
 from edgeretina_runtime.parity.budget import DEFAULT_BUDGET
 from edgeretina_runtime.parity.golden import check_golden
-from edgeretina_training.run import Run
+from edgeretina_training.engine.run import Run
 
 PRETRAINED = Path(__file__).parents[2] / "training" / "pretrained"
 
@@ -25,7 +25,7 @@ def export(run, manifest, out, *more):
 def test_one_run_becomes_a_whole_signed_bundle(tiny_manifest, tmp_path):
     assert export(PRETRAINED / "diseases", tiny_manifest, tmp_path / "out") == 0
     screener = Screener(tmp_path / "out", threads=1)
-    assert check_golden(screener).passed and len(screener.screen(demo_photo()).diseases) == 9
+    assert check_golden(screener.pipeline).passed and len(screener.screen(demo_photo()).diseases) == 9
     assert screener.bundle.files["vessels.onnx"] == Bundle.open().files["vessels.onnx"]
 
     signed = json.loads((tmp_path / "out" / "sign-off.json").read_text())
@@ -49,8 +49,8 @@ def test_pruning_writes_a_new_run_that_is_the_smaller_bundles_reference(tiny_man
 def test_an_export_over_budget_tries_tuning_then_fails_with_the_cause_and_writes_nothing(
     tiny_manifest, tmp_path, capsys, monkeypatch
 ):
-    monkeypatch.setattr("edgeretina_export.precision.FLOAT_TENSOR_COUNTS", (1,))
-    monkeypatch.setattr("edgeretina_export.samples.CALIBRATION_PHOTOS", 4)
+    monkeypatch.setattr("edgeretina_export.compress.precision.FLOAT_TENSOR_COUNTS", (1,))
+    monkeypatch.setattr("edgeretina_export.validate.samples.RANGE_PHOTOS", 4)
     options = ["--budget", "disc_dice=1", "--tune-steps", "2"]
     assert export(PRETRAINED / "disc", tiny_manifest, tmp_path / "out", *options) == 1
     assert "disc_dice=1" in capsys.readouterr().err.partition("No bundle was written")[2]
@@ -62,9 +62,9 @@ def test_an_export_over_budget_tries_tuning_then_fails_with_the_cause_and_writes
 def test_an_export_never_looks_at_test_rows_and_draws_on_every_camera(shared_data):
     manifests = [shared_data / name / "manifest.csv" for name in ("odir", "drive", "hrf")]
     samples = Samples.from_manifests(manifests, 1000)
-    assert all(row.split != "test" for row in samples.calibrating + samples.validation + samples.checking)
-    assert {row.manifest for row in samples.calibrating} == set(manifests)
-    assert not {row.photo for row in samples.calibrating} & {row.photo for row in samples.checking}
+    assert all(row.split != "test" for row in samples.range_photos + samples.validation + samples.checking)
+    assert {row.manifest for row in samples.range_photos} == set(manifests)
+    assert not {row.photo for row in samples.range_photos} & {row.photo for row in samples.checking}
 
 
 def photos_with(positives, missed):

@@ -14,17 +14,17 @@ from tiny_data import write_manifest
 
 from edgeretina import Screener
 from edgeretina.cli import main
-from edgeretina_runtime.labels import read_av_mask
-from edgeretina_runtime.manifests import read_manifest
-from edgeretina_runtime.scoring import dice
+from edgeretina_runtime.datasets.labels import read_av_mask
+from edgeretina_runtime.datasets.manifests import read_manifest
+from edgeretina_runtime.evaluation.scoring import dice
 
 REPOSITORY = Path(__file__).parents[2]
 
 
 @pytest.fixture(autouse=True)
 def few_photos(monkeypatch):
-    monkeypatch.setattr("edgeretina_export.samples.CALIBRATION_PHOTOS", 6)
-    monkeypatch.setattr("edgeretina_export.samples.MIN_CHECKED_PHOTOS", 4)
+    monkeypatch.setattr("edgeretina_export.validate.samples.RANGE_PHOTOS", 6)
+    monkeypatch.setattr("edgeretina_export.validate.samples.MIN_CHECKED_PHOTOS", 4)
     monkeypatch.setattr("edgeretina_training.tasks.vessels.STORED_VIEWS", 1)
 
 

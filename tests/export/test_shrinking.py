@@ -4,20 +4,20 @@ import torch
 from tiny_data import tiny_recipe
 from torch import nn
 
-from edgeretina_export.editing import Editor, groups_of, run_network
-from edgeretina_export.equalize import equalize
+from edgeretina_export.compress.equalize import equalize
+from edgeretina_export.compress.graph_editor import GraphEditor, groups_of, run_network
+from edgeretina_export.compress.precision import conversions
+from edgeretina_export.compress.prune import prune
+from edgeretina_export.compress.quantize import quantize
+from edgeretina_export.compress.sensitivity import rank_by_damage
+from edgeretina_export.compress.weight_rounding import input_moments, round_weights
 from edgeretina_export.lint import lint
-from edgeretina_export.precision import conversions
-from edgeretina_export.prune import prune
-from edgeretina_export.quantize import quantize
-from edgeretina_export.sensitivity import rank_by_damage
-from edgeretina_export.steps import Step
-from edgeretina_export.trace import trace
-from edgeretina_export.weights import input_moments, round_weights
+from edgeretina_export.specs.spec import Step
+from edgeretina_export.specs.trace import trace
 from edgeretina_runtime.backends import onnx_cpu
-from edgeretina_runtime.bundle import Graph
-from edgeretina_training.rounding import disagreement, simulated_int8
-from edgeretina_training.run import load_weights
+from edgeretina_runtime.backends.interface import Graph
+from edgeretina_training.engine.qat import disagreement, simulated_int8
+from edgeretina_training.engine.run import load_weights
 from edgeretina_training.tasks import task_for
 
 VIEWS = list(np.random.default_rng(0).normal(size=(8, 1, 3, 64, 64)).astype(np.float32))
@@ -72,7 +72,7 @@ def test_the_faster_uint8_form_gives_the_stored_int8_forms_answers(monkeypatch):
 
 
 def test_no_two_products_can_overflow_sixteen_bits():
-    editor = Editor(quantize(graph_of(Lopsided()), VIEWS))
+    editor = GraphEditor(quantize(graph_of(Lopsided()), VIEWS))
     largest = {"relu_zero_point": 127, "signed_zero_point": 255}
     for conv in (conv for conv in editor.of_type("Conv") if groups_of(conv) == 1):
         activations, weights = (editor.maker[name] for name in conv.input[:2])
@@ -186,10 +186,10 @@ def test_careful_rounding_moves_a_layers_outputs_less_than_rounding_to_the_neare
 def test_a_kernel_that_computes_in_float_is_stored_as_floats_with_the_same_values(monkeypatch):
     exact = graph_of(Lopsided())
     mixed = quantize(exact, VIEWS, ["/narrow/Conv"])  # so the depthwise layer before it gives floats
-    monkeypatch.setattr("edgeretina_export.mixed.MOST_WEIGHTS", 0)
+    monkeypatch.setattr("edgeretina_export.compress.float_kernels.MOST_WEIGHTS", 0)
     as_bytes = quantize(exact, VIEWS, ["/narrow/Conv"])
     for model, is_constant in ((mixed, True), (as_bytes, False)):
-        editor = Editor(model)
+        editor = GraphEditor(model)
         (depthwise,) = (conv for conv in editor.of_type("Conv") if groups_of(conv) > 1)
         assert (depthwise.input[1] in editor.constants) == is_constant
     assert error(mixed, as_bytes) < 1e-2

@@ -20,9 +20,9 @@ from sample_photo import demo_photo
 
 from edgeretina import PhotoError, Screener
 from edgeretina.cli import main
-from edgeretina_export.conjunctiva_steps import drawn_conjunctiva
-from edgeretina_runtime.bundle import Bundle
-from edgeretina_training.run import Run
+from edgeretina_export.specs.conjunctiva import drawn_conjunctiva
+from edgeretina_runtime.bundle.folder import Bundle
+from edgeretina_training.engine.run import Run
 
 HERE = Path(__file__).parent
 BUNDLE, RUNS = "runtime/edgeretina_runtime/default_bundle", "training/pretrained"

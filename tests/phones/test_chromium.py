@@ -10,12 +10,12 @@ from in_chromium import trace_in_chromium
 from PIL import ExifTags, Image, ImageCms, ImageOps
 from sample_photo import demo_photo
 
-from edgeretina_export.examination import Examination
-from edgeretina_runtime.manifests import read_manifest
+from edgeretina_export.specs.examination import Examination
+from edgeretina_runtime.datasets.manifests import read_manifest
 from edgeretina_runtime.parity.answers import capture
 from edgeretina_runtime.parity.compare import compare
-from edgeretina_runtime.patient import judge_patient
 from edgeretina_runtime.photo import read_photo
+from edgeretina_runtime.results.patient import judge_patient
 
 PRETRAINED = Path(__file__).parents[2] / "training" / "pretrained"
 TEST_PHOTOS = {"odir": 10, "eyepacs": 5, "idrid-grades": 6, "hrf": 6, "drishti": 3}
@@ -159,7 +159,7 @@ def test_thirty_test_photos_are_within_the_parity_budget_of_pytorch(screener, sh
     reference = Examination.from_runs(runs).reference(manifest.settings)
 
     traces = zip(paths, trace_in_chromium(bundle, paths, tmp_path), strict=True)
-    pairs = ((capture(reference, path), trace.answers(bundle)) for path, trace in traces)
+    pairs = ((capture(reference.pipeline, path), trace.answers(bundle)) for path, trace in traces)
     verdict = compare(pairs, screener.pipeline, manifest.settings, manifest.parity_budget)
     print(json.dumps(verdict.to_dict(), indent=1))
     assert len(verdict.photos) == 32

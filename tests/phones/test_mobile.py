@@ -6,10 +6,12 @@ from onnx import TensorProto, helper
 
 from edgeretina import Screener
 from edgeretina.cli import main
-from edgeretina_export import mobile
-from edgeretina_runtime.bundle import Bundle, Graph
+from edgeretina_export.package import mobile
+from edgeretina_runtime.backends.interface import Graph
+from edgeretina_runtime.bundle.folder import Bundle
+from edgeretina_runtime.bundle.golden import PIXELS
 from edgeretina_runtime.errors import ExportError
-from edgeretina_runtime.parity.golden import PIXELS, check_golden
+from edgeretina_runtime.parity.golden import check_golden
 
 
 def one_network(bundle, operators):
@@ -49,7 +51,7 @@ def test_the_command_writes_a_bundle_of_ort_files_that_any_processor_runs(screen
     assert not [name for name in written.files if name.endswith(".onnx")]
     operators = written.files[mobile.OPERATORS].decode()
     assert "Conv" in operators and "NonZero" in operators and "nchwc" not in operators
-    assert check_golden(Screener(written, "onnxruntime", threads=1)).passed
+    assert check_golden(Screener(written, "onnxruntime", threads=1).pipeline).passed
     assert main(["mobile", "--bundle", str(tmp_path / "ort")]) == 2
 
 

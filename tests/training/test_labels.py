@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from tiny_data import write_manifest
 
+from edgeretina_runtime.datasets.labels import ODIR_LETTERS, eye_labels, patient_labels
+from edgeretina_runtime.datasets.manifests import read_manifest
+from edgeretina_runtime.datasets.splits import split_rows
 from edgeretina_runtime.errors import ManifestError
-from edgeretina_runtime.labels import ODIR_LETTERS, eye_labels, patient_labels
-from edgeretina_runtime.manifests import read_manifest
-from edgeretina_runtime.splits import split_rows
 
 CLASSES = list(ODIR_LETTERS)
 

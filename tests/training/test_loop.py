@@ -8,11 +8,11 @@ from tiny_data import tiny_recipe
 
 from edgeretina.cli import main
 from edgeretina_runtime.errors import ManifestError, RunError
-from edgeretina_training.loop import train
+from edgeretina_training.engine.loop import train
+from edgeretina_training.engine.qat import rounding_noise
+from edgeretina_training.engine.run import Run
 from edgeretina_training.networks.depthwise import speed_up_depthwise
-from edgeretina_training.recipe import read_recipe
-from edgeretina_training.rounding import rounding_noise
-from edgeretina_training.run import Run
+from edgeretina_training.recipes.recipe import read_recipe
 
 
 @pytest.mark.parametrize(

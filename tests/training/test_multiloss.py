@@ -3,7 +3,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from edgeretina_training import multiloss
+from edgeretina_training.tasks import multiloss
 
 EVEN = torch.ones(3)
 

@@ -6,12 +6,12 @@ import pytest
 import torch
 
 from edgeretina_runtime.backends.onnx_cpu import load_model
-from edgeretina_training.conjunctival_signs import noise_outside_vessels
-from edgeretina_training.label_enhancement import enhance
-from edgeretina_training.lesions import draw_lesions
-from edgeretina_training.networks.classifier import class_logits, pool_evidence
+from edgeretina_training.data.conjunctival_signs import noise_outside_vessels
+from edgeretina_training.data.label_enhancement import enhance
+from edgeretina_training.data.synthetic_lesions import draw_lesions
+from edgeretina_training.graphs.pooling import class_logits, pool_evidence
 from edgeretina_training.networks.segnet import SegNet
-from edgeretina_training.recipe import read_recipe, with_changes
+from edgeretina_training.recipes.recipe import read_recipe, with_changes
 from edgeretina_training.tasks import task_for
 
 

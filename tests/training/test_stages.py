@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeretina.cli import main
+from edgeretina_runtime.datasets.manifests import Row
 from edgeretina_runtime.errors import ManifestError
-from edgeretina_runtime.manifests import Row
-from edgeretina_training.folds import Fold, usual_grouping
-from edgeretina_training.run import Run
+from edgeretina_training.data.folds import Fold, usual_grouping
+from edgeretina_training.engine.run import Run
 
 SMALL_VIT = ["retinal-vit", "--set", "depth=1", "size_px=64", "classes=[normal, spots]", "validations=1"]
 

@@ -6,9 +6,8 @@ import functools
 
 import onnxruntime
 
-from ..bundle import Bundle, Graph, weights_file
 from ..errors import BackendError, BundleError
-from . import Runner, Tensors
+from .interface import Graph, GraphFiles, Runner, Tensors, weights_file
 
 # TensorRT takes only int8 with zero point 0, but ONNX Runtime fuses ReLUs and residual branches only in
 # uint8. So all activations share two zero points, whose stored type and value are swapped on loading.
@@ -22,7 +21,7 @@ UINT8_ZERO_POINTS = {
 class OnnxRuntimeBackend:
     name = "onnxruntime"
 
-    def __init__(self, bundle: Bundle, threads: int | None) -> None:
+    def __init__(self, bundle: GraphFiles, threads: int | None) -> None:
         self.bundle = bundle
         self.threads = threads
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..measurements.catalogue import LENGTH, MEASUREMENTS
@@ -72,19 +72,43 @@ _LAST = [
 ]
 
 
-def photo_columns(diseases: Iterable[str], measured: bool, listed: Iterable[str]) -> list[Column]:
+def photo_columns(
+    diseases: Iterable[str], measured: bool, listed: Iterable[str], outputs: Iterable[Column] = ()
+) -> list[Column]:
     """`listed` are the manifests' own headers."""
     values, reasons = _measurement_columns() if measured else ([], [])
     later = [*_disease_columns(diseases), *_LANDMARKS, *values, *reasons, *_LAST]
     taken = {column.name for column in (*_FIRST, *later)}
-    carried = []
-    for header in listed:
-        name = header
+
+    def unique(column: Column, prefix: str) -> Column:
+        name = column.name
         while name.lower() in taken:
-            name = f"manifest_{name}"
+            name = f"{prefix}_{name}"
         taken.add(name.lower())
-        carried.append(Column(name, ("manifest", header), "As the manifest has it."))
-    return [*_FIRST, *carried, *later]
+        return replace(column, name=name)
+
+    declared = [unique(column, "output") for column in outputs]
+    carried = [
+        unique(Column(each, ("manifest", each), "As the manifest has it."), "manifest") for each in listed
+    ]
+    return [*_FIRST, *carried, *later, *declared]
+
+
+def output_columns(row: Record) -> Iterator[Column]:
+    """For each declared output that has no columns of its own, by its type."""
+    for name, described in row.get("output_types", {}).items():
+        keys, kind, unit = ("outputs", name), described["type"], described["unit"]
+        if kind == "value":
+            yield Column(name, keys, f"The output {name}.", unit)
+        elif kind == "point":
+            for at, axis in enumerate("xy"):
+                yield Column(f"{name}_{axis}", (*keys, at), f"The point {name}.", unit)
+        else:
+            meaning = "The probability of" if kind == "scores" else "The share of the field's square that is"
+            for part in row["outputs"][name]:
+                yield Column(f"{name}_{part}", (*keys, part), f"{meaning} {part}, by {name}.")
+        if kind == "mask":
+            yield Column(f"{name}_mask", ("files", f"{name}_mask"), "A PNG: 0 background, then each class.")
 
 
 def patient_columns(diseases: Iterable[str]) -> list[Column]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ..drafts import replacing
+from ..atomic_write import atomic_write
 from ..errors import UsageError
 
 FORMAT_VERSION = 1
@@ -42,7 +42,7 @@ def claim(out: Path) -> Iterator[None]:
         raise UsageError(f"Another run is writing to {out}. Wait for it, or give another folder.") from None
     with held:
         if not (out / MARK).exists():
-            with replacing(out / MARK) as draft:
+            with atomic_write(out / MARK) as draft:
                 draft.write_text(json.dumps({"format_version": FORMAT_VERSION}) + "\n", encoding="utf-8")
         yield
 

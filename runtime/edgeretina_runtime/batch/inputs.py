@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..backends import is_installed
+from ..backends.interface import is_installed
+from ..datasets.manifests import Row, read_manifest
 from ..errors import UsageError
-from ..manifests import Row, read_manifest
 from ..photo import PHOTO_SUFFIXES
 from .folder import MARK, OWN_NAMES
 

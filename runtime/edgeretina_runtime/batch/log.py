@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from ..drafts import replacing
+from ..atomic_write import atomic_write
 from .folder import DAMAGED, OWN_NAMES, RESULTS, SUPERSEDED, SUPERSEDED_PICTURES
 from .rows import Record, fingerprint, photo_sha256
 
@@ -67,7 +67,7 @@ class ResultLog:
         _add_missing(self.out / DAMAGED, [text for start, text in self._texts() if start in self._damaged])
         for start, text in leaving:
             self._move_pictures(json.loads(text), start)
-        with replacing(self.path) as draft, draft.open("wb") as file:
+        with atomic_write(self.path) as draft, draft.open("wb") as file:
             gone = self._replaced.keys() | self._damaged
             file.writelines(text for start, text in self._texts() if start not in gone)
         self._index()

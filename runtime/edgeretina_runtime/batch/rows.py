@@ -10,10 +10,10 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from ..datasets.manifests import Row
 from ..errors import PhotoError
-from ..manifests import Row
 from ..photo import read_file, read_photo
-from ..screener import Screener
+from ..screening.screener import Screener
 from .inputs import Item
 
 Record: TypeAlias = dict[str, Any]
@@ -40,7 +40,7 @@ def heading(item: Item, options: Options, bundle_sha256: str) -> Record:
         row |= {"manifest": listing.original, "eye_stated": listing.eye or options.eye}
         row["options"]["microns_per_px"] = _scale(listing) or options.microns_per_px
         if listing.patient:
-            row |= {"patient": listing.patient, "visit": listing.text("visit") or None}
+            row |= {"patient": listing.patient, "visit": listing.visit or None}
             row["paired_by"] = str(listing.manifest)
     return row
 
@@ -60,7 +60,7 @@ def photo_sha256(source: str) -> str | None:
 
 def screen_row(screener: Screener, row: Record, out: Path) -> Record:
     """`row` is a `heading`. The hash is of the very bytes that are screened."""
-    from ..pictures import save_pictures
+    from ..report.pictures import save_pictures
 
     options = Options(**row["options"])
     try:
@@ -84,6 +84,7 @@ def screen_row(screener: Screener, row: Record, out: Path) -> Record:
     if options.masks and result.segments is not None:
         files["segments"] = f"segments/{stem}.csv"
         result.segments.save(out / files["segments"])
+    row["output_types"] = result.outputs.describe()
     return result.to_dict() | row | {"screened_at": now(), "files": files}
 
 

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tqdm import tqdm
 
+from ..backends.choose import check_backend
 from ..errors import UsageError
-from ..latency.hardware import cores
-from ..screener import Screener
-from .crew import Crew
+from ..hardware import cores
+from ..results.examine import Stated
+from ..screening.screener import Screener
 from .folder import claim
 from .inputs import Inputs, Item, find_inputs, no_photos
 from .log import ResultLog
 from .rows import Options, Record, heading
 from .tables import Summary, publish
+from .worker_pool import WorkerPool
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Batch:
     options: Options
     judge: Screener  # checks the options and judges patients; only the workers screen
     log: ResultLog
-    crew: Crew
+    worker_pool: WorkerPool
 
     def heading(self, item: Item) -> Record:
         return heading(item, self.options, self.judge.bundle.sha256)
@@ -62,14 +64,15 @@ def open_batch(plan: Plan, self_test: bool = False) -> Iterator[Batch]:
     options = plan.options
     if plan.jobs is not None and plan.jobs < 1:
         raise UsageError(f"jobs is {plan.jobs}. Give 1 or more.")
+    check_backend(plan.backend)
     judge = Screener(plan.bundle, "onnxruntime", 1, options.refer)
     judge.bundle.require_kind(plan.kind)
     judge.pipeline.plan(options.tasks or ())
-    judge.stated_inputs(options.eye, options.orientation, options.microns_per_px)
-    blueprint = replace(judge.blueprint(), backend=plan.backend)
-    crew = Crew(blueprint, plan.out, plan.jobs or cores() or 1, self_test)
-    with claim(plan.out), contextlib.closing(crew):
-        yield Batch(options, judge, ResultLog(plan.out), crew)
+    Stated(options.eye, options.orientation, options.microns_per_px)
+    config = judge.config(plan.backend)
+    worker_pool = WorkerPool(config, plan.out, plan.jobs or cores() or 1, self_test)
+    with claim(plan.out), contextlib.closing(worker_pool):
+        yield Batch(options, judge, ResultLog(plan.out), worker_pool)
 
 
 def run_batch(plan: Plan) -> Tally:
@@ -91,7 +94,7 @@ def run_batch(plan: Plan) -> Tally:
                     yield row
 
         try:
-            for row in batch.crew.screen(due()):
+            for row in batch.worker_pool.screen(due()):
                 batch.log.add(row)
                 if "error" in row:
                     tally.errors.append(row["error"])

@@ -12,13 +12,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..drafts import replacing
+from ..atomic_write import atomic_write
+from ..bundle.pipeline import Pipeline
 from ..measurements.catalogue import REASONS
-from ..patient import judge_patient
-from ..pipeline import Pipeline
 from ..report import write_report
 from ..report.entry import outcome_of
-from .columns import Column, patient_columns, photo_columns
+from ..results.patient import judge_patient
+from .columns import Column, output_columns, patient_columns, photo_columns
 from .folder import DICTIONARY, PATIENTS, SUMMARY, TABLE
 from .log import ResultLog
 from .rows import Record
@@ -48,12 +48,14 @@ def publish(log: ResultLog, pipeline: Pipeline) -> Summary:
     summary, measured = Summary(), False
     diseases: dict[str, Any] = {}
     listed: dict[str, Any] = {}
+    outputs: dict[Column, None] = {}
     patients: dict[tuple[str, ...], list[int]] = {}
     real_paths: dict[str, str] = {}
     for start, row in log.rows():
         summary.count(row)
         diseases |= row.get("diseases", {})
         listed |= row.get("manifest", {})
+        outputs |= dict.fromkeys(output_columns(row))
         measured = measured or bool(row.get("measurements"))
         if paired_by := row.get("paired_by"):
             # Patient 1 of one manifest is not patient 1 of another.
@@ -67,13 +69,13 @@ def publish(log: ResultLog, pipeline: Pipeline) -> Summary:
             summary.patients[outcome_of(patient)] += 1
             yield patient
 
-    tables = {TABLE: photo_columns(diseases, measured, listed), PATIENTS: patient_columns(diseases)}
+    tables = {TABLE: photo_columns(diseases, measured, listed, outputs), PATIENTS: patient_columns(diseases)}
     _write_table(log.out / TABLE, tables[TABLE], (row for _, row in log.rows()))
     _write_table(log.out / PATIENTS, tables[PATIENTS], judged())
     meanings = [[file, each.name, each.unit, each.meaning] for file in tables for each in tables[file]]
     meanings += [[TABLE, f"*_reason = {reason}", "", meaning] for reason, meaning in REASONS.items()]
     _write_csv(log.out / DICTIONARY, ["file", "column", "unit", "meaning"], meanings)
-    with replacing(log.out / SUMMARY) as draft:
+    with atomic_write(log.out / SUMMARY) as draft:
         record = {"photos": summary.outcomes.total(), **vars(summary)}
         draft.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
     write_report(log.out)
@@ -102,7 +104,7 @@ def _write_table(path: Path, columns: Sequence[Column], rows: Iterable[Record]) 
 def _write_csv(path: Path, header: list[str], lines: Iterable[list[Any]]) -> None:
     # Without the byte-order mark, Excel garbles every script but Latin.
     options: dict[str, Any] = {"encoding": "utf-8-sig", "errors": "backslashreplace", "newline": ""}
-    with replacing(path) as draft, draft.open("w", **options) as file:
+    with atomic_write(path) as draft, draft.open("w", **options) as file:
         # Text is quoted, or a program that also splits at semicolons could find a formula after one.
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(map(_as_cell, header))

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..drafts import replacing
+from ..atomic_write import atomic_write
 from ..errors import UsageError
 from .folder import HEARTBEAT
 from .inputs import Item, find_inputs
@@ -37,7 +37,7 @@ def watch(plan: Plan, should_stop: Callable[[], bool], on_row: Callable[[Record]
         if not path.is_dir():
             raise UsageError(f"{path} is not a folder, so it cannot be watched. Give the camera's folder.")
     with open_batch(plan, self_test=True) as batch:
-        batch.crew.start()
+        batch.worker_pool.start()
         _Watch(plan, batch, should_stop, on_row).run()
 
 
@@ -80,7 +80,7 @@ class _Watch:
         self.files, self.problems = files, inputs.problems
 
     def work(self, until: float) -> None:
-        for row in self.batch.crew.screen(self.due(until)):
+        for row in self.batch.worker_pool.screen(self.due(until)):
             file = self.files[row["photo_id"]]
             if _state(row["source"]) != file.state:
                 continue  # it was still being written
@@ -118,7 +118,7 @@ class _Watch:
         waiting = sum(file.due_after_s is not None for file in self.files.values())
         record = {"time": now(), "state": state, "pid": os.getpid(), "waiting": waiting}
         record |= {"screened": self.screened, "errors": self.errors, "problems": self.problems}
-        with replacing(self.plan.out / HEARTBEAT) as draft:
+        with atomic_write(self.plan.out / HEARTBEAT) as draft:
             draft.write_text(json.dumps(record) + "\n", encoding="utf-8")
 
 

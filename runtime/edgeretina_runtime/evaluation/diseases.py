@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..labels import REFERABLE, dr_grade
-from ..scoring import auc, bootstrap, odir_score, share
+from ..datasets.labels import REFERABLE, dr_grade
+from .scoring import auc, bootstrap, odir_score, share
 from .subjects import Case, Subjects
 
 _OUTCOMES = ("refer", "no_finding", "retake", "not_fundus", "error")

@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Tensors
-from ..bundle import Manifest
+from ..backends.interface import Tensors
+from ..bundle.manifest import BundleManifest
+from ..bundle.pipeline import Pipeline
+from ..datasets.labels import expert_cup_to_disc_ratio, point, read_av_mask, read_region_mask
+from ..datasets.manifests import Row
+from ..drawing.placement import PlacedMap
 from ..errors import PhotoError
-from ..labels import expert_cup_to_disc_ratio, point, read_av_mask, read_region_mask
-from ..manifests import Row
-from ..pipeline import Pipeline
-from ..placement import PlacedMap
-from ..result import Result
-from ..scoring import av_confusion, av_scores, bootstrap, dice, share
+from ..results.result import Result
 from .diseases import disease_figures, figures_by_group, quality_figures, retinopathy_figures
+from .scoring import av_confusion, av_scores, bootstrap, dice, share
 from .subjects import Case, patients_of, photos_of
 
 
-def tasks_for(row: Row, manifest: Manifest) -> list[str]:
+def tasks_for(row: Row, manifest: BundleManifest) -> list[str]:
     wanted = ["diseases", "landmarks", *(["vessels"] if row.text("av") else [])]
     return [task for task in wanted if task in manifest.tasks]
 
@@ -72,7 +72,7 @@ class Scorecard:
         label = read_av_mask(file)
         voted = unvoted = None
         if result and result.vessels:
-            voted = result.vessels.map
+            voted = result.vessels.found.map
             is_vein = (127.9 + 127 * np.tanh(tensors["vessel_logits"][0, 1] / 2)).astype(np.uint8)
             unvoted = replace(voted, planes=np.stack([voted.planes[0], is_vein]))
         self._confusions["vessels"].append(av_confusion(label, _labels(voted, label.shape)))
@@ -83,7 +83,7 @@ class Scorecard:
         for name, least in (("disc", 1), ("cup", 2)):
             if file := row.file(name):
                 label = read_region_mask(file)
-                found = _labels(disc.map if disc else None, label.shape) >= least
+                found = _labels(disc.found.map if disc else None, label.shape) >= least
                 self._means[f"{name}_dice"].append(dice(label, found))
         if (ratio := expert_cup_to_disc_ratio(row)) is not None:
             self._means["cup_to_disc_error"].append(abs(ratio - (disc.cup_to_disc_ratio if disc else 0)))

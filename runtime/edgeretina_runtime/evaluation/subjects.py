@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..labels import eye_labels, patient_labels
-from ..manifests import Row
-from ..patient import judge_patient
-from ..pipeline import Pipeline
+from ..bundle.pipeline import Pipeline
+from ..datasets.labels import eye_labels, patient_labels
+from ..datasets.manifests import Row
+from ..results.patient import judge_patient
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from .. import hardware
 from ..errors import PhotoError, UsageError
 from ..parity.replay import describe_machine
-from ..screener import Screener
-from . import hardware
+from ..screening.screener import Screener
 from .cold_start import time_cold_start
 from .timing import DECODE, FINISH, TOTAL, summarize, time_photo, time_photos
 
@@ -43,14 +43,18 @@ def bench(
         asked = list(manifest.tasks if tasks is None else tasks)
         readable, errors = _warm_up(screener, chosen, asked)
         # By name, so that the new processes cannot choose another backend than the one that is timed.
-        same = {"bundle": bundle and str(bundle), "backend": screener.backend, "threads": threads}
+        same = {
+            "bundle": bundle and str(bundle),
+            "backend": screener.backend if backend == "auto" else backend,
+            "threads": threads,
+        }
         starts = [time_cold_start(str(readable[0]), asked, **same) for _ in range(COLD_STARTS)]
         for photo in itertools.islice(itertools.cycle(readable), WARM_UP_RUNS):
             time_photo(screener, photo, asked)
         timings = time_photos(screener, readable, asked, runs, sustain_minutes and 60 * sustain_minutes)
         peak_memory_mb = hardware.peak_memory_mb()  # before anything is imported just to describe it
         gpu = getattr(screener.pipeline.backend, "gpu", None)
-        machine = describe_machine(screener) | {
+        machine = describe_machine(screener.pipeline) | {
             "cpu": hardware.processor(),
             "cores": hardware.cores(),
             "gpu": gpu,

@@ -37,7 +37,7 @@ def time_cold_start(photo: str, tasks: list[str], **screener: Any) -> dict[str, 
 
 
 def first_result() -> None:
-    from ..screener import Screener
+    from ..screening.screener import Screener
 
     photo, tasks, arguments = json.loads(sys.argv[1])
     imported = time.time()

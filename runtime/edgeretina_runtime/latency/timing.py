@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
+from .. import hardware
 from ..photo import read_photo
-from ..screener import Screener
-from . import hardware
+from ..screening.screener import Screener
 
 DECODE, FINISH, TOTAL = "decode", "finish", "total"
 PERCENTILES = (50, 95, 99)

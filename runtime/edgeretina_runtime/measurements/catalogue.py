@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
+
+from ..errors import UsageError
 
 LENGTH = "disc diameters"
 KINDS = {"artery": "arteries", "vein": "veins"}
@@ -97,3 +100,18 @@ MEASUREMENTS = {
         "fraction", "Share of zone C that lies in the field of view.", is_coverage=True
     ),
 }
+
+
+@dataclass(frozen=True)
+class Measurement:
+    value: float | None
+    unit: str
+    reason: str | None = None  # why `value` is None; a key of the catalogue's REASONS
+    microns: float | None = None  # a length again, when the photo's scale is known
+
+
+def scale_input(microns_per_px: float | None) -> float:
+    """The scale as the graphs take it: 0 where it is unknown."""
+    if microns_per_px is not None and not 0 < microns_per_px < math.inf:
+        raise UsageError(f"microns_per_px is {microns_per_px}. Give a number above 0, or None.")
+    return microns_per_px or 0

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..backends import Tensors
+from ..backends.interface import Tensors
 from .catalogue import ZONES
 
 Floats: TypeAlias = NDArray[np.floating[Any]]

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..backends.onnx_cpu import OnnxRuntimeBackend
+from ..bundle.folder import Bundle
+from ..bundle.pipeline import Pipeline
 from ..errors import UsageError
 from ..photo.raster import MAX_PIXELS
-from ..result import Measurement
-from ..screener import Screener, scale_input
+from .catalogue import Measurement, scale_input
 from .segment_table import SegmentTable
 from .table import name_measurements
 
@@ -53,12 +55,12 @@ def measure(
     outlines = _disc_and_cup(disc)
     planes += [each.view(np.uint8) * np.uint8(255) for each in (*outlines, field > 0)]
 
-    screener = _screener()
-    manifest = screener.bundle.manifest
+    pipeline = _pipeline()
+    manifest = pipeline.manifest
     square, box = _to_square(planes, manifest.working_size_px)
     inputs = {"mask_planes": square, "field_box": box, "too_poor": np.zeros((), np.uint8)}
     inputs["microns_per_px"] = np.array(scale_input(microns_per_px), np.float32)
-    tensors = screener.pipeline.run(map(manifest.graph, _GRAPHS), inputs | {"is_fundus": 1})
+    tensors = pipeline.run(map(manifest.graph, _GRAPHS), inputs | {"is_fundus": 1})
     if not tensors["vessel_fraction"] and (square[0, 1:-1, 1:-1] > 127).any():
         raise UsageError(f"av_mask has more vessel than any retina. Is it inverted? {_AV_FORMS}")
 
@@ -70,8 +72,9 @@ def measure(
 
 
 @functools.cache
-def _screener() -> Screener:
-    return Screener(backend="onnxruntime", threads=1)
+def _pipeline() -> Pipeline:
+    bundle = Bundle.open()
+    return Pipeline(bundle, OnnxRuntimeBackend(bundle, 1))
 
 
 def _vessel_planes(mask: NDArray[Any]) -> list[NDArray[np.uint8]]:

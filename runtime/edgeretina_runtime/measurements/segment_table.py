@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..backends import Tensors
+from ..backends.interface import Tensors
 from .catalogue import KINDS
 
 

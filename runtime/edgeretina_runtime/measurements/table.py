@@ -7,11 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Tensors
-from ..bundle import Manifest
-from ..result import Measurement
+from ..backends.interface import Tensors
+from ..bundle.manifest import BundleManifest
 from .branching import Arms, bifurcations
-from .catalogue import FROM_THE_GRAPH, KINDS, LENGTH, MEASUREMENTS, MIN_ZONE_COVERAGE, ZONES, Definition
+from .catalogue import (
+    FROM_THE_GRAPH,
+    KINDS,
+    LENGTH,
+    MEASUREMENTS,
+    MIN_ZONE_COVERAGE,
+    ZONES,
+    Definition,
+    Measurement,
+)
 from .centre_lines import CentreLines, ratio_by_kind
 from .spread import densities, fractal_dimensions
 from .tortuosity import curvature_along, winding
@@ -20,7 +28,7 @@ from .vein_signs import VeinWidths, beading, nicking
 _SHAPE_ZONES = (None, "zone_c")
 
 
-def name_measurements(tensors: Tensors, manifest: Manifest) -> dict[str, Measurement]:
+def name_measurements(tensors: Tensors, manifest: BundleManifest) -> dict[str, Measurement]:
     if "measurement_values" not in tensors or tensors["too_poor"]:
         reason: str | None = "poor_photo" if "measurement_values" in tensors else "not_fundus"
         return {name: Measurement(None, each.unit, reason) for name, each in MEASUREMENTS.items()}

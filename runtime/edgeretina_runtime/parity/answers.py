@@ -12,30 +12,33 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ..backends import Tensors
-from ..bundle import Manifest
+from ..backends.interface import Tensors
+from ..bundle.manifest import BundleManifest
+from ..bundle.outputs import Output
+from ..bundle.pipeline import Pipeline
 from ..photo import PhotoSource
-from ..result import Result
-from ..screener import Screener
+from ..results.examine import examine
+from ..results.result import Result
 from . import format1
 from .stages import Sample, sample_stages
 
 FRAME_PX = 1024  # the most that a mask's longer side has; a usual field is then near the working size
-_PALETTE = bytes([0, 0, 0, 255, 0, 0, 0, 60, 255])
 
 
 @dataclass(frozen=True, eq=False)
 class Answers:
     result: dict[str, Any]  # `Result.to_dict()`
-    masks: dict[str, bytes]  # "vessels" and "disc" where there is one, as PNG files over the whole photo
+    masks: dict[str, bytes]  # each mask output that it has, as PNG files over the whole photo
     gauges: dict[str, Any]  # the graphs' `margins`, by name
     samples: dict[str, Sample]
 
     @classmethod
-    def from_trace(cls, result: Result, tensors: Tensors, manifest: Manifest) -> Answers:
+    def from_trace(cls, result: Result, tensors: Tensors, manifest: BundleManifest) -> Answers:
         size = frame_size(result.width, result.height)
-        found = {"vessels": result.vessels, "disc": result.disc}
-        masks = {name: _png(part.map.labels(size)) for name, part in found.items() if part}
+        masks = {
+            output.name: _png(mask.map.labels(size), output)
+            for output, mask in result.outputs.of_type("mask")
+        }
         return cls(result.to_dict(), masks, _gauges(tensors, manifest), sample_stages(tensors, manifest))
 
     @property
@@ -44,6 +47,18 @@ class Answers:
 
     def named(self, source: str) -> Answers:
         return replace(self, result=self.result | {"source": source})
+
+    def has(self, output: Output) -> bool:
+        return (
+            output.name in self.masks
+            if output.type == "mask"
+            else output.find_in(self.result) not in (None, {})
+        )
+
+    def scores(self, output: Output) -> dict[str, float]:
+        """A disease has its probability beside its flag."""
+        entries = (output.find_in(self.result) or {}).items()
+        return {name: each["probability"] if isinstance(each, dict) else each for name, each in entries}
 
     def mask(self, name: str) -> NDArray[np.uint8]:
         return np.asarray(Image.open(io.BytesIO(self.masks[name]), formats=["PNG"]))
@@ -72,9 +87,9 @@ class Answers:
         return cls(record["result"], masks, record["gauges"], samples)
 
 
-def capture(screener: Screener, photo: PhotoSource) -> Answers:
+def capture(pipeline: Pipeline, photo: PhotoSource) -> Answers:
     """Run every task on `photo`. Raises `PhotoError` as `Screener.screen` does."""
-    return Answers.from_trace(*screener.trace(photo), screener.bundle.manifest)
+    return Answers.from_trace(*examine(pipeline, photo), pipeline.manifest)
 
 
 def frame_size(width: int, height: int) -> tuple[int, int]:
@@ -83,7 +98,7 @@ def frame_size(width: int, height: int) -> tuple[int, int]:
     return max(1, round(width * zoom)), max(1, round(height * zoom))
 
 
-def _gauges(tensors: Tensors, manifest: Manifest) -> dict[str, Any]:
+def _gauges(tensors: Tensors, manifest: BundleManifest) -> dict[str, Any]:
     groups = manifest.labels["margins"]
     if manifest.has_format1_graphs:
         return format1.read_gauges(tensors)
@@ -93,10 +108,10 @@ def _gauges(tensors: Tensors, manifest: Manifest) -> dict[str, Any]:
     return {"margins": dict(pair for pairs in given for pair in pairs)}
 
 
-def _png(labels: NDArray[np.uint8]) -> bytes:
+def _png(labels: NDArray[np.uint8], output: Output) -> bytes:
     image, file = Image.fromarray(labels), io.BytesIO()
-    image.putpalette(_PALETTE)
-    image.save(file, "PNG", bits=2, transparency=0)
+    image.putpalette(np.array([(0, 0, 0), *output.colours], np.uint8).tobytes())
+    image.save(file, "PNG", transparency=0)
     return file.getvalue()
 
 

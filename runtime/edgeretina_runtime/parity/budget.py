@@ -24,6 +24,7 @@ DEFAULT_BUDGET: dict[str, float] = {
     "sensitivity_drop": 0.05,  # for each disease
     "newly_cleared": 0.03,  # the share of diseased photos that turn into no_finding
 }
+OVERLAPS = ("dice", "disc_dice")
 
 
 def with_changes(budget: Mapping[str, float], changes: Iterable[str]) -> dict[str, float]:

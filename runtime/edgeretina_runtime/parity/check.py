@@ -6,10 +6,11 @@ import json
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from ..bundle.golden import golden_pixels
+from ..bundle.pipeline import Pipeline
 from ..photo import PhotoSource
-from ..screener import Screener
 from .compare import Verdict
-from .golden import check_golden, golden_pixels
+from .golden import check_golden
 from .reference_file import ReferenceFile
 from .replay import replay
 
@@ -17,7 +18,7 @@ PROBLEMS_PRINTED = 10
 
 
 def check_parity(
-    screener: Screener,
+    pipeline: Pipeline,
     reference: str | Path | None = None,
     changes: Iterable[str] = (),
     out: Path | None = None,
@@ -33,11 +34,11 @@ def check_parity(
         from tqdm import tqdm
 
         cases = tqdm(file.cases(), total=len(file.sources), unit="photo", leave=False, disable=None)
-        verdict = replay(screener, file.recording, cases, changes)
+        verdict = replay(pipeline, file.recording, cases, changes)
     else:
-        verdict = check_golden(screener, changes)
+        verdict = check_golden(pipeline, changes)
     if out:
-        _write(verdict, file.photo if file else lambda _: golden_pixels(screener.bundle), out)
+        _write(verdict, file.photo if file else lambda _: golden_pixels(pipeline.bundle), out)
     return verdict
 
 
@@ -46,9 +47,9 @@ def summary(verdict: Verdict) -> str:
     lines = [
         f"Reference: {reference['backend']} on {reference['device']}. This device: {device['backend']} "
         f"on {device['processor']}, {device['precision']}. Photos: {len(verdict.photos)}.",
-        f"  {'':20}{'worst':>8}{'median':>8}{'budget':>8}",
+        f"  {'':28}{'worst':>8}{'median':>8}{'budget':>8}",
         *(
-            f"  {name:20}{figure['worst']:8.3f}{figure['median']:8.3f}{figure['budget']:8.3f}"
+            f"  {name:28}{figure['worst']:8.3f}{figure['median']:8.3f}{figure['budget']:8.3f}"
             for name, figure in verdict.figures().items()
         ),
     ]

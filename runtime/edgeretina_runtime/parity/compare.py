@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
 
-from ..pipeline import Pipeline
+from ..bundle.manifest import BundleManifest
+from ..bundle.outputs import Output
+from ..bundle.pipeline import Pipeline
 from .answers import Answers
 from .budget import DEFAULT_BUDGET
 from .decisions import Flip, Rules
-from .figures import FIGURES, measure_figures, probability_gaps
+from .figures import Figure, figures_of, measure_figures, score_gaps
 from .stages import Drift
 
 WORST_KEPT = 8
@@ -35,6 +38,7 @@ class Comparison:
 @dataclass
 class Verdict:
     budget: dict[str, float]
+    outputs: list[Output] = field(default_factory=list, repr=False)
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # worth knowing, but no failure
     stages: list[str] = field(default_factory=list)  # those that `problems` blame, each once
@@ -46,6 +50,10 @@ class Verdict:
     def passed(self) -> bool:
         return not self.problems
 
+    @cached_property
+    def known_figures(self) -> dict[str, Figure]:
+        return figures_of(self.outputs)
+
     def blame(self, problem: str, stage: str, described: str) -> None:
         self.problems.append(_sentence(problem, described))
         self.stages = list(dict.fromkeys([*self.stages, stage]))
@@ -53,7 +61,7 @@ class Verdict:
     def figures(self) -> dict[str, dict[str, Any]]:
         """Each figure's worst and median over the photos that have it."""
         summary = {}
-        for name, figure in FIGURES.items():
+        for name, figure in self.known_figures.items():
             if values := [(each.figures[name], each.source) for each in self.photos if name in each.figures]:
                 worst, source = min(values) if figure.is_overlap else max(values)
                 summary[name] = {
@@ -98,10 +106,10 @@ def compare(
     budget: Mapping[str, float],
 ) -> Verdict:
     """Each pair is (reference, device), both run with `settings`. Only the worst pairs stay in memory."""
-    verdict = Verdict(DEFAULT_BUDGET | dict(budget))
+    verdict = Verdict(DEFAULT_BUDGET | dict(budget), pipeline.manifest.outputs)
     rules = Rules(pipeline, settings, verdict.budget)
     for reference, device in pairs:
-        photo = _compare_photo(reference, device, rules)
+        photo = _compare_photo(reference, device, rules, verdict.known_figures)
         verdict.photos.append(photo)
         verdict.problems += [f"{photo.source}: {problem}" for problem in photo.problems]
         if photo.first_diverged and photo.first_diverged not in verdict.stages:
@@ -110,21 +118,30 @@ def compare(
         verdict.worst.sort(key=lambda kept: (bool(kept[0].problems), kept[0].share_of_budget), reverse=True)
         del verdict.worst[WORST_KEPT:]
     if verdict.photos:
-        _judge_the_set(verdict)
+        _judge_the_set(verdict, pipeline.manifest)
     else:
         verdict.problems.append("No photo was compared.")
     return verdict
 
 
-def _compare_photo(reference: Answers, device: Answers, rules: Rules) -> Comparison:
-    drift, budget = Drift.between(reference.samples, device.samples), rules.budget
-    figures = {"input_drift": max(drift.inputs.values())} | measure_figures(reference, device, rules)
-    shares = {name: FIGURES[name].share_of_budget(value, budget) for name, value in figures.items()}
+def _compare_photo(
+    reference: Answers, device: Answers, rules: Rules, known: Mapping[str, Figure]
+) -> Comparison:
+    drift, budget, manifest = (
+        Drift.between(reference.samples, device.samples),
+        rules.budget,
+        rules.pipeline.manifest,
+    )
+    figures = {"input_drift": max(drift.inputs.values())}
+    figures |= measure_figures(manifest.outputs, reference, device, rules.margins(reference), budget)
+    shares = {name: known[name].share_of_budget(value, budget) for name, value in figures.items()}
     found: list[tuple[str, str]] = []  # each problem, and its stage
-    for name, figure in FIGURES.items():
+    for name, figure in known.items():
         if shares.get(name, 0) > 1:
-            gaps = probability_gaps(reference, device)
-            title = figure.title + (f" ({max(gaps, key=gaps.__getitem__)})" if name == "probability" else "")
+            title = figure.title
+            if figure.output and figure.output.type == "scores":
+                gaps = score_gaps(figure.output, reference, device)
+                title += f" ({max(gaps, key=gaps.__getitem__)})"
             problem = _over_budget(title, figures[name], figure.budget, budget)
             found.append((problem, drift.first_diverged(figure.networks, budget)))
 
@@ -132,7 +149,7 @@ def _compare_photo(reference: Answers, device: Answers, rules: Rules) -> Compari
     for flip in flips:
         if not flip.allowed:
             why = "the reference is not within the budget of that cut-off"
-            stage = drift.first_diverged(_networks_behind(flip.decision), budget)
+            stage = drift.first_diverged(_networks_behind(flip.decision, manifest), budget)
             if not flip.follows_figures:
                 why, stage = "the device's own figures say otherwise", "interpret"
             found.append((f"only the {flip.made_by} has {flip.decision}, and {why}", stage))
@@ -150,7 +167,7 @@ def _compare_photo(reference: Answers, device: Answers, rules: Rules) -> Compari
     )
 
 
-def _judge_the_set(verdict: Verdict) -> None:
+def _judge_the_set(verdict: Verdict, manifest: BundleManifest) -> None:
     budget, photos = verdict.budget, verdict.photos
     inputs = {
         stage: statistics.median(photo.drift.inputs.get(stage, 0.0) for photo in photos)
@@ -159,7 +176,7 @@ def _judge_the_set(verdict: Verdict) -> None:
     drift = Drift(inputs, verdict.network_drift())
     where = photos[0].source if len(photos) == 1 else f"Over {len(photos)} photos"
 
-    def check(title: str, value: float, name: str, networks: tuple[str, ...]) -> None:
+    def check(title: str, value: float, name: str, networks: Sequence[str]) -> None:
         if value > budget[name]:
             stage = drift.first_diverged(networks, budget)
             verdict.blame(
@@ -167,22 +184,23 @@ def _judge_the_set(verdict: Verdict) -> None:
             )
 
     for network, value in drift.networks.items():
-        # The survey places the disc's crop.
-        feeding = ("survey", "disc") if network == "disc" else (network,)
-        check(f"the {network} network's drift", value, "network_drift", feeding)
-    gaps = verdict.figures().get("probability")
-    if gaps and gaps["photos"] >= MIN_PHOTOS_FOR_MEDIAN:
-        check("the median probability gap", gaps["median"], "median_probability", ("diseases",))
+        # A network's input may be placed by another, as the disc's crop is by the survey.
+        placing = next(
+            (each.networks for each in manifest.outputs if each.networks[-1:] == [network]), [network]
+        )
+        check(f"the {network} network's drift", value, "network_drift", placing)
+    for name, gaps in verdict.figures().items():
+        figure = verdict.known_figures[name]
+        if figure.budget == "probability" and gaps["photos"] >= MIN_PHOTOS_FOR_MEDIAN:
+            check(f"the median {name} gap", gaps["median"], "median_probability", figure.networks)
 
 
-def _networks_behind(decision: str) -> tuple[str, ...]:
-    if decision.startswith("flag"):
-        return ("survey", "diseases")
-    if decision.startswith("avr"):
-        return FIGURES["avr"].networks
-    if decision.startswith("outcome"):
-        return ("survey", "vessels", "diseases")
-    return ("survey", *{"reason no_vessels": ["vessels"], "disc found": ["disc"]}.get(decision, []))
+def _networks_behind(decision: str, manifest: BundleManifest) -> list[str]:
+    kind = decision.split()[0]
+    by_kind = {output.name: output.networks for output in manifest.outputs}
+    if kind == "flag":
+        return by_kind["quality"] + by_kind["diseases"]
+    return by_kind.get(kind) or manifest.networks_behind(["faults" if kind == "reason" else kind])
 
 
 def _over_budget(title: str, value: float, name: str, budget: Mapping[str, float]) -> str:

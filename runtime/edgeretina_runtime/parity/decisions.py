@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ..pipeline import Pipeline
+from ..bundle.outputs import Output
+from ..bundle.pipeline import Pipeline
 from . import format1
 from .answers import Answers
 
@@ -31,20 +32,17 @@ class Flip:
         return self.is_close and self.follows_figures
 
 
-def decisions(result: Mapping[str, Any]) -> set[str]:
-    """The decisions that hold in a result."""
+def decisions(answers: Answers, outputs: Sequence[Output]) -> set[str]:
+    """The decisions that hold on one side, such as "outcome refer" or "disc found"."""
+    result, there = answers.result, [output for output in outputs if answers.has(output)]
     return {
         f"outcome {result['outcome']}",
         *(f"flag {name}" for name, disease in result["diseases"].items() if disease["flagged"]),
         *(f"reason {reason}" for reason in result["quality"]["reasons"]),
-        *(f"{landmark} found" for landmark in ("disc", "fovea") if result[landmark]),
         *([f"eye {result['eye_seen']}"] if result["eye_seen"] else []),
-        *([] if avr_of(result) is None else ["avr measured"]),
+        *(output.only_if.replace("_", " ") for output in there if output.only_if),
+        *(f"{output.name} measured" for output in there if output.unless),
     }
-
-
-def avr_of(result: Mapping[str, Any]) -> float | None:
-    return result["measurements"].get("avr", {}).get("value")
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,7 @@ class Rules:
         return format1.margins(answers.gauges, answers.result, self.settings)
 
     def flips(self, reference: Answers, device: Answers) -> list[Flip]:
-        ours, theirs = decisions(reference.result), decisions(device.result)
+        ours, theirs = (decisions(side, self.pipeline.manifest.outputs) for side in (reference, device))
         flips = []
         for decision in sorted(ours ^ theirs):
             crossed = self._crossed(decision, reference, device)
@@ -108,7 +106,7 @@ class Rules:
                 (theirs, device),
             )
         )
-        holds_on_device = decision in decisions(device.result)
+        holds_on_device = decision in decisions(device, ())
         return within == holds_on_device, by_device == holds_on_device != by_reference
 
     def _decide(self, probabilities: Any, reasons: Sequence[str]) -> set[str]:

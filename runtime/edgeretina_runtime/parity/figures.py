@@ -1,16 +1,18 @@
-"""The figures on which two answers for one photo are compared."""
+"""The figures on which two answers for one photo are compared. An output's type decides its figures."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..bundle.outputs import Output
 from .answers import Answers, frame_size
-from .decisions import Rules, avr_of
+from .budget import OVERLAPS
 
 # A landmark is its heat map's peak. With half of the belief elsewhere, rounding can pick another peak.
 UNRIVALLED_MARGIN = 0.2  # over the least belief, which is 0.3
@@ -20,8 +22,16 @@ UNRIVALLED_MARGIN = 0.2  # over the least belief, which is 0.3
 class Figure:
     title: str
     budget: str  # its name in the budget
-    networks: tuple[str, ...]  # those that feed it
-    is_overlap: bool = False  # 1 is perfect; for every other figure, 0 is
+    output: Output | None = None
+
+    @property
+    def networks(self) -> list[str]:
+        return self.output.networks if self.output else []
+
+    @property
+    def is_overlap(self) -> bool:
+        """Then 1 is perfect; for every other figure, 0 is."""
+        return self.budget in OVERLAPS
 
     def share_of_budget(self, value: float, budget: Mapping[str, float]) -> float:
         """Over 1 when `value` is over budget."""
@@ -31,56 +41,39 @@ class Figure:
         return gap / max(allowed, 1e-9)
 
 
-FIGURES = {
-    "input_drift": Figure("the drift of the networks' input", "input_drift", ()),
-    "probability": Figure("the largest probability gap", "probability", ("diseases",)),
-    "quality": Figure("the quality gap", "quality", ("survey",)),
-    "artery_dice": Figure("artery Dice", "dice", ("vessels",), is_overlap=True),
-    "vein_dice": Figure("vein Dice", "dice", ("vessels",), is_overlap=True),
-    "disc_dice": Figure("disc Dice", "disc_dice", ("survey", "disc"), is_overlap=True),
-    "cup_to_disc_ratio": Figure("the cup-to-disc gap", "cup_to_disc_ratio", ("survey", "disc")),
-    "fovea": Figure("the fovea's shift", "fovea", ("survey",)),
-    "avr": Figure("the AVR gap", "avr", ("survey", "disc", "vessels")),
-}
+def figures_of(outputs: Iterable[Output]) -> dict[str, Figure]:
+    figures = {"input_drift": Figure("the drift of the networks' input", "input_drift")}
+    for output in outputs:
+        for name in _figure_names(output):
+            words = name.replace("_", " ").replace("dice", "Dice")
+            title = words if output.tolerance in OVERLAPS else f"the {words} gap"
+            figures[name] = Figure(title, output.tolerance, output)
+    return figures
 
 
-def measure_figures(reference: Answers, device: Answers, rules: Rules) -> dict[str, float]:
+def measure_figures(
+    outputs: Iterable[Output],
+    reference: Answers,
+    device: Answers,
+    margins: Mapping[str, float],
+    budget: Mapping[str, float],
+) -> dict[str, float]:
     """Those that both sides have. What only one side has is a decision, and judged as one."""
-    ours, theirs, budget = reference.result, device.result, rules.budget
-    figures = {"quality": abs(ours["quality"]["score"] - theirs["quality"]["score"])}
-    if gaps := probability_gaps(reference, device):
-        figures["probability"] = float(np.max(list(gaps.values())))
-    side_px = ours["field_box"][2]
-    if ours["vessels"] and theirs["vessels"]:
-        zoom = max(frame_size(ours["width"], ours["height"])) / max(ours["width"], ours["height"])
-        floor_px = budget["mask_floor"] * (side_px * zoom) ** 2
-        masks = reference.mask("vessels"), device.mask("vessels")
-        for label, name in enumerate(("artery_dice", "vein_dice"), start=1):
-            figures[name] = floored_dice(masks[0] == label, masks[1] == label, floor_px)
-    disc_is_clear, fovea_is_clear = (
-        rules.margins(reference).get(name, 0) > UNRIVALLED_MARGIN for name in ("disc_belief", "fovea_belief")
-    )
-    if ours["disc"] and theirs["disc"] and disc_is_clear:
-        figures["disc_dice"] = floored_dice(reference.mask("disc") > 0, device.mask("disc") > 0, 0)
-        figures["cup_to_disc_ratio"] = abs(
-            ours["disc"]["cup_to_disc_ratio"] - theirs["disc"]["cup_to_disc_ratio"]
-        )
-    if ours["fovea"] and theirs["fovea"] and fovea_is_clear:
-        figures["fovea"] = math.dist(ours["fovea"], theirs["fovea"]) / side_px
-    first, second = avr_of(ours), avr_of(theirs)
-    if first is not None and second is not None and disc_is_clear:
-        figures["avr"] = abs(first - second)
+    figures: dict[str, float] = {}
+    for output in outputs:
+        is_sure = not output.doubt or margins.get(output.doubt, 0) > UNRIVALLED_MARGIN
+        if is_sure and reference.has(output) and device.has(output):
+            figures.update(
+                zip(_figure_names(output), _measure(output, reference, device, budget), strict=True)
+            )
     # A value that is not a number is as wrong as a value can be.
-    return {name: value if math.isfinite(value) else 1.0 for name, value in figures.items()}
+    worst = {name: float(not each.is_overlap) for name, each in figures_of(outputs).items()}
+    return {name: value if math.isfinite(value) else worst[name] for name, value in figures.items()}
 
 
-def probability_gaps(reference: Answers, device: Answers) -> dict[str, float]:
-    theirs = device.result["diseases"]
-    return {
-        name: abs(disease["probability"] - theirs[name]["probability"])
-        for name, disease in reference.result["diseases"].items()
-        if name in theirs
-    }
+def score_gaps(output: Output, reference: Answers, device: Answers) -> dict[str, float]:
+    ours, theirs = reference.scores(output), device.scores(output)
+    return {name: abs(score - theirs.get(name, math.nan)) for name, score in ours.items()}
 
 
 def floored_dice(first: NDArray[np.bool_], second: NDArray[np.bool_], floor_px: float) -> float:
@@ -89,3 +82,34 @@ def floored_dice(first: NDArray[np.bool_], second: NDArray[np.bool_], floor_px: 
         return 0.0
     total = max(float(np.count_nonzero(first) + np.count_nonzero(second)), 2 * floor_px, 1)
     return float(1 - np.count_nonzero(first != second) / total)
+
+
+def _figure_names(output: Output) -> list[str]:
+    if output.type != "mask":
+        return output.figures or [output.name]
+    compared = output.names[:1] if output.style == "outline" else output.names
+    return output.figures or [f"{output.name}_{name}_dice" for name in compared]
+
+
+def _measure(
+    output: Output, reference: Answers, device: Answers, budget: Mapping[str, float]
+) -> Iterator[float]:
+    result: dict[str, Any] = reference.result
+    ours, theirs, side_px = output.find_in(result), output.find_in(device.result), result["field_box"][2]
+    if output.type == "scores":
+        yield float(np.max(list(score_gaps(output, reference, device).values())))
+    elif output.type == "point":
+        yield math.dist(ours, theirs) / side_px
+    elif output.type == "value":
+        yield (
+            1 - abs(ours - theirs) / max(abs(ours), 1e-9)
+            if output.tolerance in OVERLAPS
+            else abs(ours - theirs)
+        )
+    elif output.style == "outline":
+        yield floored_dice(reference.mask(output.name) > 0, device.mask(output.name) > 0, 0)
+    else:
+        zoom = max(frame_size(result["width"], result["height"])) / max(result["width"], result["height"])
+        first, second = reference.mask(output.name), device.mask(output.name)
+        for label in range(1, len(output.names) + 1):
+            yield floored_dice(first == label, second == label, budget["mask_floor"] * (side_px * zoom) ** 2)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Tensors
+from ..backends.interface import Tensors
 
 _CAUSES = ("blurred", "too_dark", "glare", "stray_light")
 _CONJUNCTIVA_GAUGES = ("too_small", "blurred", "low_contrast", "not_red", "eyelid_covered")

@@ -4,23 +4,20 @@ from __future__ import annotations
 
 import base64
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import resources
-from typing import Any
 
 import jinja2
 import numpy as np
 from PIL import Image
 
+from ..bundle.outputs import Output
 from ..errors import PhotoError
 from ..photo import PhotoSource, read_photo
 from .answers import Answers, frame_size
 from .compare import Verdict
-from .decisions import avr_of
-from .figures import FIGURES
 
 PICTURE_PX = 640
-_COLOURS = {"disc": [(0, 200, 120), (255, 255, 255)], "vessels": [(255, 0, 0), (0, 60, 255)]}
 _DIFFERENT = (255, 230, 0)
 
 
@@ -31,15 +28,19 @@ def render_page(verdict: Verdict, photo_of: Callable[[str], PhotoSource]) -> str
     worst = [
         {
             "comparison": comparison,
-            "pictures": _pictures(photo_of(reference.source), reference, device),
-            "rows": _rows(reference, device),
+            "pictures": _pictures(photo_of(reference.source), reference, device, verdict.outputs),
+            "rows": _rows(reference, device, verdict.outputs),
         }
         for comparison, reference, device in verdict.worst
     ]
-    return template.render(report=verdict.to_dict(), budget=verdict.budget, figures=FIGURES, worst=worst)
+    return template.render(
+        report=verdict.to_dict(), budget=verdict.budget, figures=verdict.known_figures, worst=worst
+    )
 
 
-def _pictures(photo: PhotoSource, reference: Answers, device: Answers) -> dict[str, str]:
+def _pictures(
+    photo: PhotoSource, reference: Answers, device: Answers, outputs: Sequence[Output]
+) -> dict[str, str]:
     size = frame_size(reference.result["width"], reference.result["height"])
     try:
         pixels = np.asarray(Image.fromarray(read_photo(photo, PICTURE_PX).pixels).resize(size))
@@ -47,7 +48,7 @@ def _pictures(photo: PhotoSource, reference: Answers, device: Answers) -> dict[s
         return {}
     drawn = {"Reference": pixels.copy(), "This device": pixels.copy(), "Masks differ (yellow)": pixels // 3}
     *sides, differences = drawn.values()
-    for name, colours in _COLOURS.items():
+    for name, colours in [(each.name, each.colours) for each in outputs if each.type == "mask"]:
         masks = [
             np.asarray(Image.fromarray(side.mask(name)).resize(size, Image.Resampling.NEAREST))
             if name in side.masks
@@ -61,29 +62,25 @@ def _pictures(photo: PhotoSource, reference: Answers, device: Answers) -> dict[s
     return {title: _jpeg(Image.fromarray(picture)) for title, picture in drawn.items()}
 
 
-def _rows(reference: Answers, device: Answers) -> list[tuple[str, str, str]]:
-    ours, theirs = _cells(reference), _cells(device)
+def _rows(reference: Answers, device: Answers, outputs: Sequence[Output]) -> list[tuple[str, str, str]]:
+    ours, theirs = _cells(reference, outputs), _cells(device, outputs)
     return [(name, ours.get(name, "none"), theirs.get(name, "none")) for name in ours | theirs]
 
 
-def _cells(answers: Answers) -> dict[str, str]:
+def _cells(answers: Answers, outputs: Sequence[Output]) -> dict[str, str]:
     result = answers.result
-    values: dict[str, Any] = {
-        "outcome": result["outcome"],
-        "quality": result["quality"]["score"],
-        "reasons": ", ".join(result["quality"]["reasons"]) or None,
-        **{
-            name: f"{disease['probability']:.3f}{' flagged' * disease['flagged']}"
-            for name, disease in result["diseases"].items()
-        },
-        "cup_to_disc_ratio": result["disc"] and result["disc"]["cup_to_disc_ratio"],
-        "avr": avr_of(result),
-    }
-    return {
-        name: f"{value:.3f}" if isinstance(value, float) else value
-        for name, value in values.items()
-        if value is not None
-    }
+    cells = {"outcome": result["outcome"], "reasons": ", ".join(result["quality"]["reasons"]) or "none"}
+    for output in filter(answers.has, outputs):
+        if output.type == "value":
+            cells[output.name] = f"{output.find_in(result):.3f}"
+        elif output.type == "scores":
+            cells |= {
+                f"{output.name}: {name}": f"{score:.3f}" for name, score in answers.scores(output).items()
+            }
+    cells["flagged"] = (
+        ", ".join(name for name, each in result["diseases"].items() if each["flagged"]) or "none"
+    )
+    return cells
 
 
 def _jpeg(picture: Image.Image) -> str:

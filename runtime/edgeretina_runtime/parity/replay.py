@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import platform
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import onnxruntime
 import PIL
 
-from ..backends import Runner
-from ..bundle import Graph
+from ..backends.interface import Tensors
+from ..backends.onnx_cpu import OnnxRuntimeBackend
+from ..bundle.pipeline import Pipeline
 from ..errors import PhotoError
-from ..photo import Photo, PhotoSource, read_photo
-from ..pipeline import Pipeline
-from ..screener import Screener
-from .answers import Answers, capture
+from ..photo import PhotoSource, read_photo
+from ..results.examine import Stated, examine
+from .answers import Answers
 from .budget import with_changes
 from .compare import Verdict, compare
 
@@ -32,11 +32,11 @@ class Recording:
     machine: dict[str, Any]
 
 
-def describe_machine(screener: Screener) -> dict[str, Any]:
+def describe_machine(pipeline: Pipeline) -> dict[str, Any]:
     import cv2
 
     return {
-        "backend": screener.backend,
+        "backend": pipeline.backend.name,
         "system": platform.system(),
         "processor": platform.machine(),
         "python": platform.python_version(),
@@ -48,45 +48,53 @@ def describe_machine(screener: Screener) -> dict[str, Any]:
 
 
 def replay(
-    screener: Screener,
+    pipeline: Pipeline,
     recording: Recording,
     cases: Iterable[tuple[Answers, PhotoSource]],
     changes: Iterable[str] = (),
-    answer: Callable[[Screener, Photo], Answers] = capture,
+    traced: Tensors | None = None,
 ) -> Verdict:
-    """`cases` holds each recorded answer with its photo. `changes` are to the bundle's budget."""
-    manifest = screener.bundle.manifest
+    """`cases` holds each recorded answer with its photo. `changes` are to the bundle's budget.
+
+    `traced`, if given, receives the device's tensors.
+    """
+    manifest = pipeline.manifest
     budget = with_changes(manifest.parity_budget, changes)
     failures = []
     # The recorded settings, so that recalibrating a bundle voids no reference.
     settings = manifest.settings | recording.settings
 
     def pairs() -> Iterator[tuple[Answers, Answers]]:
-        bundle = replace(screener.bundle, manifest=replace(manifest, settings=settings))
-        device = Screener(bundle, _SameRunners(screener.pipeline))
         for reference, photo in cases:
             stage = "decode"
             try:
                 decoded = read_photo(photo, manifest.working_size_px, reference.source)
                 stage = "network"
-                yield reference, answer(device, decoded)
+                result, tensors = examine(pipeline, decoded, stated=Stated(settings=settings))
+                if traced is not None:
+                    traced.update(tensors)
+                yield reference, Answers.from_trace(result, tensors, manifest)
             except PhotoError as error:
                 failures.append((f"The reference has an answer, but here {error}".removesuffix("."), stage))
 
-    if recording.classes == manifest.labels.get("diseases"):
-        verdict = compare(pairs(), screener.pipeline, settings, budget)
+    unshared = sorted(recording.networks.keys() ^ manifest.training.keys())
+    if recording.classes == manifest.labels.get("diseases") and not unshared:
+        verdict = compare(pairs(), pipeline, settings, budget)
         for problem, stage in failures:
             verdict.blame(problem, stage, stage)
         verdict.notes += _differences(recording, manifest.settings, manifest.training)
     else:
         verdict = Verdict(budget)
+        network = unshared[0] if unshared else "diseases"
         problem = (
-            f"The reference has the classes {recording.classes}, and the bundle "
-            f"{manifest.labels.get('diseases')}. Record from the runs that the bundle was exported from"
+            f"The reference has the networks {sorted(recording.networks)} and the classes "
+            f"{recording.classes}, and the bundle has {sorted(manifest.training)} and "
+            f"{manifest.labels.get('diseases')}. "
+            "Record from the runs that the bundle was exported from"
         )
-        verdict.blame(problem, "diseases", "the diseases network")
-    device = {"bundle_sha256": screener.bundle.sha256, "precision": manifest.precision}
-    verdict.context = {"reference": asdict(recording), "device": describe_machine(screener) | device}
+        verdict.blame(problem, network, f"the {network} network")
+    device = {"bundle_sha256": pipeline.bundle.sha256, "precision": manifest.precision}
+    verdict.context = {"reference": asdict(recording), "device": describe_machine(pipeline) | device}
     return verdict
 
 
@@ -100,20 +108,6 @@ def _differences(recording: Recording, settings: Mapping[str, Any], training: Ma
     for name, network in recording.networks.items():
         if network["weights_sha256"] != training.get(name, {}).get("weights_sha256"):
             notes.append(f"The reference's {name} weights are not those that the bundle was exported from.")
-        if not network["run_by"].startswith("pytorch"):
+        if network["run_by"] == OnnxRuntimeBackend.name:
             notes.append(f"The reference's {name} network came from a bundle, and was not run by PyTorch.")
     return notes
-
-
-class _SameRunners:
-    """A backend that lends a pipeline's runners, so that what is checked is what will screen."""
-
-    def __init__(self, pipeline: Pipeline) -> None:
-        self.pipeline = pipeline
-        self.name = pipeline.backend.name
-
-    def load(self, graph: Graph) -> Runner:
-        return self.pipeline.runner(graph)
-
-    def close(self) -> None:
-        """The runners stay their owner's."""

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..backends import Tensors
-from ..bundle import Manifest
+from ..backends.interface import Tensors
+from ..bundle.manifest import BundleManifest
 
 SAMPLE_SIZE = 512
 _STRIDE = 2_654_435_761  # a prime above any tensor's size, so that no place is taken twice
@@ -27,7 +27,7 @@ class Sample:
     values: NDArray[np.float32]
 
 
-def sample_stages(tensors: Tensors, manifest: Manifest) -> dict[str, Sample]:
+def sample_stages(tensors: Tensors, manifest: BundleManifest) -> dict[str, Sample]:
     """In running order: the pixels, what is prepared from them alone, and each network's output."""
     samples = {"photo": _sample(tensors["photo"], "decode", False)}
     from_pixels = {"photo", "photo_size"}

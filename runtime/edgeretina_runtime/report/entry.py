@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PureWindowsPath
@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 from ..measurements.catalogue import KINDS, REASONS
-from .wording import amount, title
+from .wording import amount, percent, title
 
 
 def outcome_of(row: Mapping[str, Any]) -> str:
@@ -84,6 +84,18 @@ class Entry:
         """Why the photo cannot be judged, each with its advice."""
         quality = self.row.get("quality", {})
         return list(zip(map(title, quality.get("reasons", ())), quality.get("advice", ()), strict=True))
+
+    def output_lines(self) -> Iterator[tuple[str, str]]:
+        """A title and a text for each declared output that the report has no place of its own for."""
+        for name, described in self.row.get("output_types", {}).items():
+            value, unit = self.row["outputs"][name], described["unit"]
+            if described["type"] == "value":
+                yield title(name), f"{amount(value, unit)} {unit}"
+            elif described["type"] == "point":
+                yield title(name), f"{value[0]:.0f}, {value[1]:.0f} {unit}"
+            else:
+                show = percent if described["type"] == "scores" else "{:.2%} of the field's square".format
+                yield from ((f"{title(name)}: {part}", show(number)) for part, number in value.items())
 
     def value(self, measurement: str) -> float | None:
         return self.row.get("measurements", {}).get(measurement, {}).get("value")

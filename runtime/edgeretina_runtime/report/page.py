@@ -13,8 +13,8 @@ from typing import Any, BinaryIO
 
 import jinja2
 
-from ..colours import COLOURS
-from ..drafts import replacing
+from ..atomic_write import atomic_write
+from ..drawing.colours import COLOURS
 from ..errors import UsageError
 from ..measurements.catalogue import MEASUREMENTS, ZONES
 from .entry import Entry, outcome_of
@@ -99,5 +99,5 @@ def _file_name(part_number: int) -> str:
 
 def _write(path: Path, chunks: Iterator[str]) -> None:
     # A file name that is not valid Unicode shows its odd bytes as escapes.
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
+    with atomic_write(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
         file.writelines(chunks)

@@ -2,7 +2,6 @@
 
 import { wrap } from "comlink";
 
-import type { Colours } from "./overlay.js";
 import { amount, OUTCOMES, percent, title } from "./wording.js";
 import type { Screened, Service } from "./worker.js";
 
@@ -42,18 +41,24 @@ function showPicture(canvas: string, picture: ImageBitmap): void {
   find<HTMLCanvasElement>(canvas).getContext("bitmaprenderer")!.transferFromImageBitmap(picture);
 }
 
-/** The legend's. */
-function colours(): Colours {
-  const kinds = ["artery", "vein", "disc", "cup", "fovea"];
-  return Object.fromEntries(kinds.map((kind) => [kind, getComputedStyle(find(`.${kind}`)).color]));
+function showLegend(declared: Screened["declared"]): void {
+  const entries = declared.flatMap(({ name, names, colours }) =>
+    colours.map((colour, index) => {
+      const dot = element("i");
+      dot.style.color = `rgb(${colour.join()})`;
+      return element("span", dot, title(names[index] ?? name));
+    }),
+  );
+  find("#legend").replaceChildren(...entries, find("#legend label"));
 }
 
-function show({ result, photo, overlay }: Screened): void {
+function show({ result, declared, photo, overlay }: Screened): void {
   const outcome = result.outcome!; // every task ran
   const [heading, meaning] = OUTCOMES[outcome];
   announce(outcome, heading, `${meaning} ${result.explanation ?? ""}`, result.quality.advice);
   // A photo that cannot be judged still has numbers, and low ones would reassure.
   const judged = outcome === "refer" || outcome === "no_finding";
+  showLegend(declared);
   showPicture("#photo", photo);
   showPicture("#overlay", overlay);
   find("#picture").hidden = false;
@@ -74,6 +79,16 @@ function show({ result, photo, overlay }: Screened): void {
       Object.entries(result.measurements).map(([name, measured]) => [title(name), amount(measured)]),
     );
   }
+  const own = declared.filter(({ keys, type }) => judged && keys.length === 0 && type !== "point");
+  fill(
+    "#outputs",
+    own.flatMap(({ name, unit }): Row[] => {
+      const value = result.outputs[name] as number | Record<string, number>;
+      if (typeof value === "number")
+        return [[title(name), amount({ value, unit, reason: null, microns: null })]];
+      return Object.entries(value).map(([part, share]) => [`${title(name)}: ${part}`, percent(share)]);
+    }),
+  );
   fill("#details", [
     ["File", result.source],
     ["Size", `${result.width} × ${result.height}`],
@@ -92,7 +107,7 @@ async function screen(file: File | null): Promise<void> {
   announce("busy", "Screening…", file?.name);
   try {
     const orientation = file && find<HTMLInputElement>("#inverted").checked ? "inverted" : "upright";
-    show(await service.screen(file, { orientation }, colours()));
+    show(await service.screen(file, { orientation }));
   } catch (error) {
     announce("error", "Not screened", (error as Error).message);
   }

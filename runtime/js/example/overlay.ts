@@ -1,9 +1,7 @@
 /** The photo, cut to its field of view, and the findings as a second picture to lay over it. */
 
-import type { Box, Mask, Photo, Result } from "edgeretina";
+import type { Box, Mask, Photo, Point, Result } from "edgeretina";
 
-/** By the kind of mark, as `rgb(r, g, b)`. */
-export type Colours = Record<string, string>;
 type Context = OffscreenCanvasRenderingContext2D;
 
 const SIDE_PX = 768;
@@ -20,18 +18,22 @@ export function drawPhoto({ data, width, height }: Photo, result: Result): Image
   return context.canvas.transferToImageBitmap();
 }
 
-export function drawOverlay(result: Result, colours: Colours): ImageBitmap {
+/** Each mask and point that the bundle gives colours for. */
+export function drawOverlay(result: Result): ImageBitmap {
   const context = onPhoto(result.field_box);
-  const { vessels, disc } = result.masks;
-  if (disc) drawMask(context, disc, [colours.disc!, colours.cup!], 0.5);
-  if (vessels) drawMask(context, vessels, [colours.artery!, colours.vein!], 0.85);
-  if (result.fovea) {
-    const fieldPx = result.field_box[2];
-    context.globalAlpha = 1;
-    context.strokeStyle = colours.fovea!;
-    context.lineWidth = fieldPx / 250;
+  const fieldPx = result.field_box[2];
+  for (const { name, type, style, colours } of result.declared) {
+    if (type === "mask")
+      drawMask(context, result.outputs[name] as Mask, colours, style === "fill" ? 0.85 : 0.5);
+    if (type !== "point" || !colours[0]) continue;
+    const [x, y] = result.outputs[name] as Point;
+    Object.assign(context, {
+      globalAlpha: 1,
+      strokeStyle: `rgb(${colours[0].join()})`,
+      lineWidth: fieldPx / 250,
+    });
     context.beginPath();
-    context.arc(result.fovea[0] + 0.5, result.fovea[1] + 0.5, fieldPx / 40, 0, 2 * Math.PI);
+    context.arc(x + 0.5, y + 0.5, fieldPx / 40, 0, 2 * Math.PI);
     context.stroke();
   }
   return context.canvas.transferToImageBitmap();
@@ -45,9 +47,9 @@ function onPhoto([left, top, side]: Box): Context {
   return picture;
 }
 
-/** `colours` are those of labels 1 and 2. */
-function drawMask(context: Context, mask: Mask, colours: string[], opacity: number): void {
-  const bytes = colours.map((colour) => [...colour.match(/\d+/g)!.map(Number), 255]);
+/** `colours` are those of the labels from 1. */
+function drawMask(context: Context, mask: Mask, colours: number[][], opacity: number): void {
+  const bytes = colours.map((colour) => [...colour, 255]);
   const image = new ImageData(mask.side, mask.side);
   mask.data.forEach((label, index) => label && image.data.set(bytes[label - 1]!, 4 * index));
   const [left, top, side] = mask.box;

@@ -4,6 +4,7 @@ import { expose, transfer } from "comlink";
 import {
   type Decoder,
   goldenPhoto,
+  type Output,
   type Photo,
   type ResultDict,
   Screener,
@@ -13,10 +14,11 @@ import {
 import { fromFile, fromUrl } from "edgeretina/web";
 import * as ort from "onnxruntime-web/wasm";
 
-import { type Colours, drawOverlay, drawPhoto } from "./overlay.js";
+import { drawOverlay, drawPhoto } from "./overlay.js";
 
 export interface Screened {
   result: ResultDict;
+  declared: Output[];
   /** Drawn here, since the pixels and masks would be tens of megabytes to copy to the page. */
   photo: ImageBitmap;
   overlay: ImageBitmap;
@@ -33,12 +35,12 @@ const service = {
   },
 
   /** With no file, the bundle's own sample. */
-  async screen(file: File | null, options: ScreenOptions, colours: Colours): Promise<Screened> {
+  async screen(file: File | null, options: ScreenOptions): Promise<Screened> {
     let photo: Photo = { ...goldenPhoto(screener.bundle), source: "Sample photo" };
     const decode: Decoder | null = file && (async (halvings) => (photo = await fromFile(file)(halvings)));
     const result = await screener.screen(decode ?? photo, options);
-    const drawn = { photo: drawPhoto(photo, result), overlay: drawOverlay(result, colours) };
-    return transfer({ result: toDict(result), ...drawn }, Object.values(drawn));
+    const drawn = { photo: drawPhoto(photo, result), overlay: drawOverlay(result) };
+    return transfer({ result: toDict(result), declared: result.declared, ...drawn }, Object.values(drawn));
   },
 };
 

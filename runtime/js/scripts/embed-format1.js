@@ -2,7 +2,8 @@
 
 import { readFileSync, writeFileSync } from "node:fs";
 
-const read = (name) => readFileSync(new URL(`../../edgeretina_runtime/format1/${name}`, import.meta.url));
+const read = (name) =>
+  readFileSync(new URL(`../../edgeretina_runtime/bundle/format1/${name}`, import.meta.url));
 const additions = JSON.parse(read("additions.json"));
 writeFileSync(
   new URL("../src/format1.generated.ts", import.meta.url),

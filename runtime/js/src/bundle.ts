@@ -23,6 +23,29 @@ export interface Graph {
   only_if: string | null;
 }
 
+/** One thing that a bundle tells of a photo. docs/bundle.md has each type's tensors. */
+export interface Output {
+  name: string;
+  type: "scores" | "mask" | "point" | "value";
+  tensor: string;
+  /** A result has it when one of these was asked for. */
+  tasks: string[];
+  /** Of the classes, for scores and masks. */
+  names: string[];
+  unit: string;
+  index: number | null;
+  only_if: string | null;
+  unless: string | null;
+  summary: string | null;
+  /** Empty unless it has a place of its own in a result. */
+  keys: string[];
+  box: string | null;
+  planes: string | null;
+  style: "fill" | "tint" | "outline";
+  /** RGB for each class; with none, it is not drawn. */
+  colours: number[][];
+}
+
 /** The names of what the graphs number. */
 export interface Labels {
   outcomes: (Outcome | null)[];
@@ -49,6 +72,7 @@ export interface Manifest {
   /** float32 graph inputs: thresholds and calibration. */
   settings: Record<string, number | number[]>;
   labels: Labels;
+  outputs: Output[];
   /** Each file's SHA-256. */
   files: Record<string, string>;
 }

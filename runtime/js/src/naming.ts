@@ -3,9 +3,10 @@
 import { BACKEND } from "./backend.js";
 import type { Bundle, Labels } from "./bundle.js";
 import { sourceOf, type Photo } from "./photo.js";
+import { byName, planesOf, readOutput, shownOutputs } from "./outputs.js";
 import { Placement } from "./placement.js";
-import type { Box, Disc, Disease, Mask, Measurement, PlacedMap, Point, Result } from "./result.js";
-import { at, numberOf, numbersOf, tensorOf, type Tensors } from "./tensors.js";
+import type { Box, Disc, Disease, Mask, Measurement, Point, Result } from "./result.js";
+import { at, numberOf, numbersOf, type Tensors } from "./tensors.js";
 
 export function nameOutputs(
   tensors: Tensors,
@@ -19,10 +20,11 @@ export function nameOutputs(
   const place = new Placement({ width, height }, isTurned);
   const faults = numbersOf(tensors, "faults");
   const reasons = labels.reasons.filter((_, index) => at(faults, index));
-  const hasDiseases = tasks.includes("diseases") && tensors.has("probabilities");
-  const hasVessels = tensors.has("vessel_map");
-  const hasLandmarks = tensors.has("disc_found");
-  const hasDisc = hasLandmarks && numberOf(tensors, "disc_found");
+  const declared = shownOutputs(bundle.manifest.outputs, tensors, tasks);
+  const outputs = Object.fromEntries(declared.map((each) => [each.name, readOutput(each, tensors, place)]));
+  // These have places of their own in a result.
+  const { vessels = null, disc = null } = outputs as Record<string, Mask>;
+  const { disc_center: center, disc_diameter: diameter_px, cup_to_disc_ratio } = outputs;
 
   return {
     source: sourceOf(photo),
@@ -32,30 +34,30 @@ export function nameOutputs(
     explanation: explanation(tensors, labels),
     limited_to: tasks.includes("diseases") ? limitedTo(tensors, labels) : null,
     quality: {
-      score: numberOf(tensors, "quality_score"),
+      score: outputs.quality as number,
       reasons,
       advice: reasons.map((reason) => labels.advice[reason] ?? reason),
     },
-    diseases: hasDiseases ? nameDiseases(tensors, labels) : {},
-    vessels: hasVessels ? { fraction: numberOf(tensors, "vessel_fraction") } : null,
-    disc: hasDisc ? nameDisc(tensors, place) : null,
-    fovea:
-      hasLandmarks && numberOf(tensors, "fovea_found")
-        ? place.point(numbersOf(tensors, "fovea") as Point)
-        : null,
+    diseases: outputs.diseases ? nameDiseases(tensors, labels) : {},
+    vessels: vessels && { fraction: at(vessels.shares, 0) },
+    disc: disc && ({ center, diameter_px, cup_to_disc_ratio } as Disc),
+    fovea: (outputs.fovea as Point) ?? null,
     eye: at(labels.eyes, numberOf(tensors, "eye")),
     eye_seen: at(labels.eyes, numberOf(tensors, "eye_seen")),
     measurements: tasks.includes("measurements") ? nameMeasurements(tensors, labels) : {},
+    outputs,
     field_box: place.box(numbersOf(tensors, "field_box") as Box),
     backend: BACKEND,
     bundle_sha256: bundle.sha256,
     masks: {
-      vessels: hasVessels ? mask(tensors, place, "vessel_mask", "vessel_map", "field_box") : null,
-      disc: hasDisc ? mask(tensors, place, "disc_mask", "disc_map", "disc_box") : null,
-      evidence: hasDiseases
-        ? byDisease(labels, (index) => plane(tensors, place, "evidence", index, "field_box"))
+      vessels,
+      disc,
+      // A user's own classifier gives no maps of evidence.
+      evidence: tensors.has("evidence")
+        ? byName(labels.diseases, planesOf(tensors, "evidence", "field_box", place))
         : {},
     },
+    declared,
   };
 }
 
@@ -74,24 +76,12 @@ function limitedTo(tensors: Tensors, { diseases }: Labels): string[] | null {
 }
 
 export function nameDiseases(tensors: Tensors, labels: Labels): Record<string, Disease> {
-  const probabilities = numbersOf(tensors, "probabilities");
   const flags = numbersOf(tensors, "flags");
-  return byDisease(labels, (index) => ({
-    probability: at(probabilities, index),
+  const diseases = numbersOf(tensors, "probabilities").map((probability, index) => ({
+    probability,
     flagged: Boolean(at(flags, index)),
   }));
-}
-
-function byDisease<Value>(labels: Labels, value: (index: number) => Value): Record<string, Value> {
-  return Object.fromEntries(labels.diseases.map((name, index) => [name, value(index)]));
-}
-
-function nameDisc(tensors: Tensors, place: Placement): Disc {
-  return {
-    center: place.point(numbersOf(tensors, "disc_center") as Point),
-    diameter_px: numberOf(tensors, "disc_diameter_px"),
-    cup_to_disc_ratio: numberOf(tensors, "cup_to_disc_ratio"),
-  };
+  return byName(labels.diseases, diseases);
 }
 
 function nameMeasurements(tensors: Tensors, labels: Labels): Record<string, Measurement> {
@@ -108,19 +98,4 @@ function nameMeasurements(tensors: Tensors, labels: Labels): Record<string, Meas
       : [name, { value: null, unit, reason, microns: null }];
   });
   return Object.fromEntries(named);
-}
-
-function mask(tensors: Tensors, place: Placement, labels: string, map: string, box: string): Mask {
-  const soft = (index: number) => plane(tensors, place, map, index, box).data;
-  return { ...plane(tensors, place, labels, 0, box), soft: [soft(0), soft(1)] };
-}
-
-function plane(tensors: Tensors, place: Placement, name: string, index: number, box: string): PlacedMap {
-  const { data, dims } = tensorOf(tensors, name);
-  const side = at(dims, dims.length - 1);
-  return {
-    data: place.plane((data as Uint8Array).subarray(index * side * side, (index + 1) * side * side)),
-    side,
-    box: place.box(numbersOf(tensors, box) as Box),
-  };
 }

@@ -1,8 +1,11 @@
 /** What a screening gives: plain data, named as in Python. Coordinates are in the displayed photo's pixels. */
 
+import type { Output } from "./bundle.js";
+
 export type Outcome = "refer" | "no_finding" | "retake" | "not_fundus";
 export type Eye = "left" | "right";
-export type Task = "quality" | "diseases" | "vessels" | "landmarks" | "measurements";
+/** A network of your own is a task too, by its name. */
+export type Task = "quality" | "diseases" | "vessels" | "landmarks" | "measurements" | (string & {});
 /** (0, 0) is the middle of the first pixel. */
 export type Point = [x: number, y: number];
 /** (0, 0) is the photo's top left corner. A box may reach past the photo. */
@@ -61,6 +64,8 @@ export interface ResultDict {
   /** By which side of the fovea the disc lies. */
   eye_seen: Eye | null;
   measurements: Record<string, Measurement>;
+  /** The outputs that have no field of their own. A mask gives the share of its box that each class covers. */
+  outputs: Record<string, OutputValue>;
   /** The field of view. */
   field_box: Box;
   backend: string;
@@ -75,9 +80,14 @@ export interface PlacedMap {
 }
 
 export interface Mask extends PlacedMap {
-  /** The two planes, 0 to 255, that the labels come from. They keep edges smooth when enlarged. */
-  soft: [Uint8Array, Uint8Array];
+  /** The planes, 0 to 255, that the labels come from. They keep edges smooth when enlarged. */
+  soft: [Uint8Array, Uint8Array, ...Uint8Array[]];
+  /** Of its box that the classes cover, where the bundle gives them. */
+  shares: number[];
 }
+
+/** Scores by class, a mask, a point or a value. */
+export type OutputValue = Record<string, number> | Mask | Point | number;
 
 export interface Masks {
   /** 0 background, 1 artery, 2 vein. Soft: how much of a pixel is vessel; its vote, over 127 for a vein. */
@@ -89,7 +99,11 @@ export interface Masks {
 }
 
 export interface Result extends ResultDict {
+  /** Every output that the bundle declares, that was asked for, and that the photo has. */
+  outputs: Record<string, OutputValue>;
   masks: Masks;
+  /** The declarations of `outputs`, with their types, classes and colours. */
+  declared: Output[];
 }
 
 /** Python's `PatientResult.to_dict()`. */
@@ -116,6 +130,17 @@ export function toDict(result: ResultDict | PatientDict): ResultDict | PatientDi
     return { outcome, diseases, left: left && toDict(left), right: right && toDict(right) };
   }
   const dict: ResultDict & Partial<Result> = { ...result };
+  const own = dict.declared?.filter(({ keys }) => keys.length === 0);
+  if (own)
+    dict.outputs = Object.fromEntries(
+      own.map((each) => [each.name, asJson(each, result.outputs[each.name]!)]),
+    );
   delete dict.masks;
+  delete dict.declared;
   return dict;
+}
+
+function asJson({ type, names }: Output, value: OutputValue): OutputValue {
+  if (type !== "mask") return value;
+  return Object.fromEntries((value as Mask).shares.map((share, index) => [names[index]!, share]));
 }

@@ -90,7 +90,7 @@ test("the masks agree with the numbers that describe them", () => {
 test("toDict is JSON without the masks, and shows what was stated", () => {
   const dict = toDict(whole);
   assert.deepEqual(JSON.parse(JSON.stringify(dict)), dict);
-  assert.deepEqual([...Object.keys(dict), "masks"], Object.keys(whole));
+  assert.deepEqual([...Object.keys(dict), "masks", "declared"], Object.keys(whole));
   assert.equal(dict.eye, "left");
   const { value, microns } = dict.measurements.crve;
   assert.ok(Math.abs(microns - value * dict.disc.diameter_px * 10) < 0.01 && microns > 0);

@@ -7,20 +7,20 @@ from typing import Protocol
 from numpy.random import Generator
 from torch import Tensor, nn
 
+from edgeretina_runtime.datasets.manifests import Row
 from edgeretina_runtime.errors import RunError
-from edgeretina_runtime.manifests import Row
 
-from ..recipe import Recipe
-from ..squares import SquareCache
+from ..data.squares import SquareCache
+from ..recipes.recipe import Recipe
 
-TASKS = ("survey", "disc", "vessels", "diseases", "conjunctiva")
+TASKS = ("survey", "disc", "vessels", "diseases", "conjunctiva", "imported")
 
 Predict = Callable[[Tensor], list[Tensor]]  # the network's outputs, with the averaged weights
 Targets = dict[str, Tensor]
 Weights = dict[str, Tensor]
 
 
-class Lessons(Protocol):
+class TaskData(Protocol):
     """A task's labelled photos, and how to learn from them."""
 
     def batch(
@@ -33,7 +33,7 @@ class Lessons(Protocol):
 
 
 class Task(Protocol):
-    """A recipe's `settings`, which know how to make their network and their lessons.
+    """A recipe's `settings`, which know how to make their network and their task_data.
 
     A task may also have `from_columns(rows)`, which gives the settings that it takes from the manifests,
     and `inheriting(parent, weights, pretrained)`, which fits another run's weights to its network.
@@ -41,7 +41,7 @@ class Task(Protocol):
 
     def network(self, pretrained: bool) -> nn.Module: ...
 
-    def lessons(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> Lessons: ...
+    def task_data(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> TaskData: ...
 
 
 def task_for(recipe: Recipe) -> Task:

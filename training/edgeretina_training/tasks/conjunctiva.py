@@ -15,18 +15,18 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from edgeretina_runtime.datasets.labels import eye_labels, zero_one_columns
+from edgeretina_runtime.datasets.manifests import Row, column_name
+from edgeretina_runtime.datasets.splits import person_of
 from edgeretina_runtime.errors import ManifestError, UsageError
-from edgeretina_runtime.labels import eye_labels, zero_one_columns
-from edgeretina_runtime.manifests import Row, column_name
-from edgeretina_runtime.scoring import auc, ratio
-from edgeretina_runtime.splits import person_of
+from edgeretina_runtime.evaluation.scoring import auc, ratio
 
-from ..cameras import apply_warp, log_uniform, random_warp, recolour
-from ..conjunctival_signs import SIGNS, measure_signs, noise_outside_vessels
+from ..data.augment import apply_warp, log_uniform, random_warp, recolour
+from ..data.conjunctival_signs import SIGNS, measure_signs, noise_outside_vessels
+from ..data.squares import Pixels, Square, SquareCache, to_tensor
+from ..graphs.steps import conjunctiva
+from ..graphs.views import survey_view
 from ..networks.hmt import FNets, HMTNet
-from ..pipeline import conjunctiva
-from ..pipeline.views import survey_view
-from ..squares import Pixels, Square, SquareCache, to_tensor
 from . import Predict, Targets, Weights
 
 COMPUTED = "computed_"  # starts the name of a sub-question that no column answers
@@ -105,11 +105,11 @@ class Settings:
         network = self.network(pretrained and parent.stage == 1)
         return network, {name: weights.get(name, own) for name, own in network.state_dict().items()}
 
-    def lessons(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> ConjunctivaLessons:
-        return ConjunctivaLessons(self, train, val, cache)
+    def task_data(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> ConjunctivaData:
+        return ConjunctivaData(self, train, val, cache)
 
 
-class ConjunctivaLessons:
+class ConjunctivaData:
     def __init__(
         self, settings: Settings, train: Sequence[Row], val: Sequence[Row], cache: SquareCache
     ) -> None:

@@ -11,17 +11,17 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from edgeretina_runtime.datasets.labels import read_region_mask
+from edgeretina_runtime.datasets.manifests import Row
 from edgeretina_runtime.errors import ManifestError
-from edgeretina_runtime.labels import read_region_mask
-from edgeretina_runtime.manifests import Row
-from edgeretina_runtime.scoring import dice, ratio
+from edgeretina_runtime.evaluation.scoring import dice, ratio
 
-from ..cameras import Warp, another_camera, apply_warp, log_uniform, random_warp
+from ..data.augment import Warp, another_camera, apply_warp, log_uniform, random_warp
+from ..data.squares import Pixels, SquareCache, to_tensor
+from ..graphs.field import WORKING_SIZE_PX
+from ..graphs.landmarks import DISC_CROP_PX, DISC_VIEW_PX
+from ..graphs.views import disc_view
 from ..networks.unet import SlimUNet
-from ..pipeline.field import WORKING_SIZE_PX
-from ..pipeline.landmarks import DISC_CROP_PX, DISC_VIEW_PX
-from ..pipeline.views import disc_view
-from ..squares import Pixels, SquareCache, to_tensor
 from . import Predict, Targets
 
 
@@ -33,8 +33,8 @@ class Settings:
     def network(self, pretrained: bool) -> nn.Module:
         return SlimUNet(self.backbone, self.decoder_widths, 2, pretrained)
 
-    def lessons(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> DiscLessons:
-        return DiscLessons(train, val, cache)
+    def task_data(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> DiscData:
+        return DiscData(train, val, cache)
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class _Example:
     diameter_px: float
 
 
-class DiscLessons:
+class DiscData:
     def __init__(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> None:
         self.examples, self.val = _examples(train, cache), _examples(val, cache)
         if not any(example.has_cup for example in self.examples):

@@ -12,12 +12,12 @@ import torch.nn.functional as F
 from numpy.random import Generator
 from torch import Tensor, nn
 
+from edgeretina_runtime.datasets.labels import ODIR_LETTERS, REFERABLE, eye_labels, zero_one_columns
+from edgeretina_runtime.datasets.manifests import Row, column_name
 from edgeretina_runtime.errors import ManifestError
-from edgeretina_runtime.labels import ODIR_LETTERS, REFERABLE, eye_labels, zero_one_columns
-from edgeretina_runtime.manifests import Row, column_name
-from edgeretina_runtime.scoring import auc, odir_score
+from edgeretina_runtime.evaluation.scoring import auc, odir_score
 
-from ..cameras import (
+from ..data.augment import (
     another_camera,
     another_file,
     another_mask,
@@ -26,11 +26,12 @@ from ..cameras import (
     random_warp,
     recolour,
 )
-from ..lesions import draw_lesions
-from ..networks.classifier import EvidenceNet, class_logits
+from ..data.squares import Pixels, Square, SquareCache, to_tensor
+from ..data.synthetic_lesions import draw_lesions
+from ..graphs.pooling import class_logits
+from ..graphs.views import disease_view
+from ..networks.classifier import EvidenceNet
 from ..networks.vit import TokenViT, is_vit
-from ..pipeline.views import disease_view
-from ..squares import Pixels, Square, SquareCache, to_tensor
 from . import Predict, Targets, Weights
 
 TWIN_WEIGHT = 2.0
@@ -93,11 +94,11 @@ class Settings:
             weights[key] = torch.stack([rows.get(name, new) for name in names])
         return self.network(pretrained=False), weights
 
-    def lessons(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> DiseaseLessons:
-        return DiseaseLessons(self, train, val, cache)
+    def task_data(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> DiseaseData:
+        return DiseaseData(self, train, val, cache)
 
 
-class DiseaseLessons:
+class DiseaseData:
     def __init__(
         self, settings: Settings, train: Sequence[Row], val: Sequence[Row], cache: SquareCache
     ) -> None:
@@ -139,12 +140,16 @@ class DiseaseLessons:
         )
         labels, varied = self.labels[chosen], []
         for index, label, gently in zip(chosen, labels, calm, strict=False):
-            varied.append(self._vary(random, self._sicken(random, self.squares[index].pixels, label), gently))
+            varied.append(
+                self._vary(
+                    random, self._add_synthetic_lesions(random, self.squares[index].pixels, label), gently
+                )
+            )
         varied += [another_file(random, pixels) for pixels in varied[:twins]]
         views = [disease_view(to_tensor([pixels])) for pixels in varied]
         return torch.cat(views), {"labels": torch.cat([labels, labels[:twins]])}
 
-    def _sicken(self, random: Generator, pixels: Pixels, label: Tensor) -> Pixels:
+    def _add_synthetic_lesions(self, random: Generator, pixels: Pixels, label: Tensor) -> Pixels:
         """Now and then, draw retinopathy on a healthy eye, and change its `label` in place."""
         known = dict(zip(self.names, label, strict=True))
         share = self.settings.drawn_lesions

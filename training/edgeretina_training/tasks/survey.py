@@ -11,19 +11,19 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from edgeretina_runtime.datasets.labels import point, read_region_mask
+from edgeretina_runtime.datasets.manifests import Row
 from edgeretina_runtime.errors import ManifestError
-from edgeretina_runtime.labels import point, read_region_mask
-from edgeretina_runtime.manifests import Row
-from edgeretina_runtime.scoring import auc, ratio
+from edgeretina_runtime.evaluation.scoring import auc, ratio
 
-from ..cameras import another_camera, another_mask, apply_warp, log_uniform, random_warp
-from ..faults import FAULTS, faintness
-from ..impostors import impostor
+from ..data.augment import another_camera, another_mask, apply_warp, log_uniform, random_warp
+from ..data.faults import FAULTS, faintness
+from ..data.non_fundus import non_fundus_picture
+from ..data.squares import Pixels, Square, SquareCache, to_tensor
+from ..graphs.landmarks import cell_centres, locate
+from ..graphs.quality import VERDICTS
+from ..graphs.views import SURVEY_VIEW_PX, survey_view
 from ..networks.survey import SurveyNet
-from ..pipeline.landmarks import cell_centres, locate
-from ..pipeline.quality import VERDICTS
-from ..pipeline.views import SURVEY_VIEW_PX, survey_view
-from ..squares import Pixels, Square, SquareCache, to_tensor
 from . import Predict, Targets
 
 CAUSES, OUT_OF_VIEW = slice(2, 6), slice(6, 8)  # of VERDICTS
@@ -49,8 +49,8 @@ class Settings:
     def network(self, pretrained: bool) -> nn.Module:
         return SurveyNet(self.backbone, self.decoder_widths, len(VERDICTS), pretrained)
 
-    def lessons(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> SurveyLessons:
-        return SurveyLessons(self, train, val, cache)
+    def task_data(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> SurveyData:
+        return SurveyData(self, train, val, cache)
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class _Photo:
         return "faint" if self.faintness > 0.3 else "unlabelled"
 
 
-class SurveyLessons:
+class SurveyData:
     def __init__(
         self, settings: Settings, train: Sequence[Row], val: Sequence[Row], cache: SquareCache
     ) -> None:
@@ -100,7 +100,7 @@ class SurveyLessons:
         examples = [
             _vary(random, *labelled) for labelled in zip(photos, _complete(photos, predict), strict=True)
         ]
-        examples += [_impostor(random) for _ in range(size - len(photos))]
+        examples += [_non_fundus(random) for _ in range(size - len(photos))]
         canvases, points, verdicts = zip(*examples, strict=True)
         targets = {"points": np.stack(points), "verdicts": np.stack(verdicts)}
         return _view(canvases), {name: torch.from_numpy(target).float() for name, target in targets.items()}
@@ -238,10 +238,10 @@ def _reframe(
     )
 
 
-def _impostor(random: Generator) -> tuple[Pixels, NDArray, NDArray]:
+def _non_fundus(random: Generator) -> tuple[Pixels, NDArray, NDArray]:
     verdicts = np.full(len(VERDICTS), np.nan)
     verdicts[:2] = verdicts[OUT_OF_VIEW] = 1
-    return impostor(random, SURVEY_VIEW_PX), np.full((2, 2), np.nan), verdicts
+    return non_fundus_picture(random, SURVEY_VIEW_PX), np.full((2, 2), np.nan), verdicts
 
 
 def _view(pictures: Sequence[Pixels]) -> Tensor:

@@ -10,22 +10,21 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from edgeretina_runtime.datasets.labels import ARTERY, UNSURE, VEIN, read_av_mask
+from edgeretina_runtime.datasets.manifests import Row
+from edgeretina_runtime.datasets.splits import in_turns
 from edgeretina_runtime.errors import ManifestError
-from edgeretina_runtime.labels import ARTERY, UNSURE, VEIN, read_av_mask
-from edgeretina_runtime.manifests import Row
-from edgeretina_runtime.scoring import av_confusion, av_scores
-from edgeretina_runtime.splits import in_turns
+from edgeretina_runtime.evaluation.scoring import av_confusion, av_scores
 
-from .. import multiloss
-from ..cameras import another_camera, apply_warp, log_uniform, random_warp
-from ..label_enhancement import enhance
-from ..model_labels import label_vessels
+from ..data.augment import another_camera, apply_warp, log_uniform, random_warp
+from ..data.label_enhancement import enhance
+from ..data.squares import Pixels, Square, SquareCache, to_pixels, to_tensor
+from ..graphs.field import WORKING_SIZE_PX
+from ..graphs.views import VIEW_LIMIT, vessel_view
 from ..networks.segnet import SegNet
 from ..networks.unet import SlimUNet
-from ..pipeline.field import WORKING_SIZE_PX
-from ..pipeline.views import VIEW_LIMIT, vessel_view
-from ..squares import Pixels, Square, SquareCache, to_pixels, to_tensor
-from . import Predict, Targets
+from . import Predict, Targets, multiloss
+from .vessel_model_labels import label_vessels
 
 # A view depends on the whole photo, which is too slow to redo for each crop. So about this many
 # are made at the start, each photo's through several simulated cameras.
@@ -54,8 +53,8 @@ class Settings:
         nn.init.constant_(network.head.bias[:4], -2.0)  # type: ignore[index]
         return network
 
-    def lessons(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> VesselLessons:
-        return VesselLessons(self, train, val, cache)
+    def task_data(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> VesselData:
+        return VesselData(self, train, val, cache)
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ class _Example:
     ranges: NDArray[np.float32] | None  # a model's label is too rough for the segment-wise loss
 
 
-class VesselLessons:
+class VesselData:
     def __init__(
         self, settings: Settings, train: Sequence[Row], val: Sequence[Row], cache: SquareCache
     ) -> None:

@@ -7,9 +7,8 @@ import weakref
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...bundle import Bundle, Graph
 from ...errors import BackendError
-from .. import Runner, is_installed
+from ..interface import Graph, GraphFiles, Prove, Runner, is_installed
 from ..onnx_cpu import OnnxRuntimeBackend
 from .cache import EngineCache
 from .cuda import Device, NoDeviceError
@@ -22,8 +21,10 @@ class TensorRTBackend:
 
     name = "tensorrt"
 
-    def __init__(self, bundle: Bundle, threads: int | None, folder: Path | None = None) -> None:
-        self._bundle = bundle
+    def __init__(
+        self, bundle: GraphFiles, threads: int | None, prove: Prove, folder: Path | None = None
+    ) -> None:
+        self._bundle, self._require_golden = bundle, prove
         self._cpu = OnnxRuntimeBackend(bundle, threads)
         self._runners: dict[str, EngineRunner] = {}
         self._plans: dict[str, bytes] = {}
@@ -69,12 +70,8 @@ class TensorRTBackend:
         self._plans[graph.name] = plan
 
     def _prove(self, networks: list[Graph]) -> None:
-        # Both of these import the backends.
-        from ...parity.golden import require_golden
-        from ...screener import Screener
-
         try:
-            require_golden(Screener(self._bundle, backend=self))
+            self._require_golden(self)
         except BackendError as error:
             # A new build may choose other kernels, and pass.
             for graph in networks:
@@ -92,10 +89,10 @@ class Compiled:
     proved_on: str | None  # the GPU on which they passed the golden case
 
 
-def compile_engines(bundle: Bundle, folder: Path | None = None) -> Compiled:
+def compile_engines(bundle: GraphFiles, prove: Prove, folder: Path | None = None) -> Compiled:
     """Fill a folder with what the backend needs. With no GPU, the golden case waits for the first use."""
     try:
-        with contextlib.closing(TensorRTBackend(bundle, None, folder)) as backend:
+        with contextlib.closing(TensorRTBackend(bundle, None, prove, folder)) as backend:
             cache, proved_on = backend.cache, backend.gpu
     except NoDeviceError as error:
         if not is_installed(RTX):
@@ -109,11 +106,11 @@ def compile_engines(bundle: Bundle, folder: Path | None = None) -> Compiled:
     return Compiled(cache.folder, [cache.path(graph) for graph in networks_of(bundle)], proved_on)
 
 
-def networks_of(bundle: Bundle) -> list[Graph]:
-    return [graph for graph in bundle.manifest.graphs if graph.stage == "network"]
+def networks_of(bundle: GraphFiles) -> list[Graph]:
+    return [graph for graph in bundle.graphs if graph.stage == "network"]
 
 
-def _build(graph: Graph, bundle: Bundle, library: Library, cache: EngineCache) -> bytes:
+def _build(graph: Graph, bundle: GraphFiles, library: Library, cache: EngineCache) -> bytes:
     # A warning, because those show by default, and a silent wait of minutes looks like a hang.
     log.warning("Building the engine for %s with %s. This can take minutes.", graph.file, library.version)
     plan = library.build(bundle.files[graph.file], graph.file, bundle.folder)

@@ -15,9 +15,9 @@ import platform
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ...bundle import MANIFEST, SEAL, Bundle, Graph, weights_file
-from ...drafts import replacing
+from ...atomic_write import atomic_write
 from ...errors import BackendError, UsageError
+from ..interface import MANIFEST, SEAL, Graph, GraphFiles, weights_file
 from .cuda import Device
 from .library import Library
 
@@ -32,7 +32,9 @@ def default_folder() -> Path:
 
 
 class EngineCache:
-    def __init__(self, folder: Path | None, bundle: Bundle, library: Library, device: Device | None) -> None:
+    def __init__(
+        self, folder: Path | None, bundle: GraphFiles, library: Library, device: Device | None
+    ) -> None:
         self.folder = default_folder() if folder is None else folder.resolve()
         # An engine holds GPU code. Bundles are passed around, and loading one must run none of its own.
         for place in (self.folder, *self.folder.parents):
@@ -108,7 +110,7 @@ class EngineCache:
         return self.folder / f"{_digest(checked)}.passed"
 
     def _write(self, path: Path, content: bytes) -> None:
-        with replacing(path) as draft:
+        with atomic_write(path) as draft:
             draft.write_bytes(content)
 
 

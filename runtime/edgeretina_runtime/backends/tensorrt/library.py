@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...errors import BackendError
-from .. import is_installed
+from ..interface import is_installed
 
 if TYPE_CHECKING:
     import tensorrt

@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...bundle import Graph
 from ...errors import BackendError, BundleError
-from .. import Tensors
+from ..interface import Graph, Tensors
 from .cuda import Device
 from .library import Library
 

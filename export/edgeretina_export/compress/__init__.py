@@ -1,0 +1,1 @@
+"""Making a network smaller and faster: pruning, int8 and float16."""

@@ -1,0 +1,64 @@
+"""A float32 network in the precision that was asked for."""
+
+import copy
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import onnx
+from numpy.typing import NDArray
+from onnxruntime.transformers.float16 import convert_float_to_float16
+from onnxruntime.transformers.onnx_model import OnnxModel
+
+from .equalize import equalize
+from .quantize import quantize
+from .sensitivity import rank_by_damage
+from .weight_rounding import input_moments
+
+PRECISIONS = ("int8", "float16", "float32")
+FLOAT_TENSOR_COUNTS = (
+    1,
+    2,
+    4,
+    8,
+    16,
+    32,
+    64,
+    10_000,
+)  # tried in turn; the last leaves only the weights in int8
+_RANKING_VIEWS = 4
+
+
+@dataclass(frozen=True)
+class Converted:
+    model: onnx.ModelProto
+    float_layers: list[str] = field(default_factory=list)
+
+
+def conversions(
+    model: onnx.ModelProto, precision: str, views: Sequence[NDArray[Any]], least_float: int = 0
+) -> Iterator[Converted]:
+    """The quickest first. For int8, each later one keeps more of the most sensitive layers in float."""
+    if precision != "int8":
+        yield Converted(to_float16(model) if precision == "float16" else model)
+        return
+    even = equalize(model, views)
+    moments = input_moments(even, views)
+    quantized = quantize(even, views, moments=moments)
+    if not least_float:
+        yield Converted(quantized)
+        yield Converted(quantize(even, views, moments=moments, widest=True))
+    ranked = rank_by_damage(quantized, views[:_RANKING_VIEWS])
+    for count in sorted({max(count, least_float) for count in FLOAT_TENSOR_COUNTS}):
+        float_layers = sorted({name for readers in ranked[:count] for name in readers})
+        yield Converted(quantize(even, views, float_layers, moments), float_layers)
+
+
+def to_float16(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Inputs and outputs stay float32, since React Native has no float16 array."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of each weight too small for float16
+        half = OnnxModel(convert_float_to_float16(copy.deepcopy(model), keep_io_types=True))
+    half.topological_sort()  # the converter puts its casts last
+    return half.model

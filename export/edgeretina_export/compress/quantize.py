@@ -1,0 +1,123 @@
+"""Post-training quantization with NNCF, rewritten into the int8 Q/DQ form that TensorRT reads."""
+
+import contextlib
+import io
+import logging
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import nncf
+import numpy as np
+import onnx
+from nncf.quantization.advanced_parameters import AdvancedQuantizationParameters, QuantizationParameters
+from nncf.quantization.range_estimator import RangeEstimatorParametersSet as _RANGES
+from numpy.typing import NDArray
+from onnx import helper
+
+from .float_kernels import restore_float_kernels
+from .graph_editor import GraphEditor, groups_of
+from .stem import widen_stem
+from .weight_rounding import Moments, input_moments, round_weights
+
+MOST_FLOAT_WEIGHTS = 16_384  # a larger layer that computes in float still stores its weights as bytes
+
+
+def quantize(
+    model: onnx.ModelProto,
+    views: Sequence[NDArray[Any]],
+    keep_float: Collection[str] = (),
+    moments: Mapping[str, Moments] | None = None,
+    widest: bool = False,
+) -> onnx.ModelProto:
+    """Calibrated on `views`. `keep_float` names the nodes to leave alone.
+
+    A tensor's range is the mean of each view's. The `widest` has coarser steps, but cuts off no peak.
+    """
+    name = model.graph.input[0].name
+    has_attention = any(node.op_type == "Softmax" for node in model.graph.node)
+    nncf.set_log_level(logging.ERROR)
+    with contextlib.redirect_stdout(io.StringIO()):  # NNCF's progress bars
+        quantized = nncf.quantize(
+            model,
+            nncf.Dataset(views, lambda view: {name: view.astype(np.float32)}),
+            subset_size=len(views),
+            preset=nncf.QuantizationPreset.PERFORMANCE,
+            model_type=nncf.ModelType.TRANSFORMER if has_attention else None,
+            ignored_scope=nncf.Scope(names=list(keep_float), validate=False),
+            advanced_parameters=AdvancedQuantizationParameters(
+                overflow_fix=nncf.OverflowFix.DISABLE,
+                disable_bias_correction=True,
+                activations_quantization_params=QuantizationParameters(per_channel=False),
+                activations_range_estimator_params=_RANGES.MINMAX if widest else _RANGES.MEAN_MINMAX,
+            ),
+        )
+    editor = GraphEditor(quantized)
+    _round_convolutions(editor, GraphEditor(model), keep_float, moments or input_moments(model, views))
+    _narrow_products(editor)
+    _make_signed(editor)
+    return widen_stem(restore_float_kernels(editor.finished()))
+
+
+def _weight_limit(editor: GraphEditor, node: onnx.NodeProto) -> int:
+    """Seven bits for the weights that meet signed activations.
+
+    x86 without VNNI adds two products in 16 bits, after shifting the activations up by 128. That
+    overflows, silently, unless one side keeps to seven bits. Activations after a ReLU already do.
+    """
+    activations = editor.maker.get(node.input[0])
+    is_quantized = activations is not None and activations.op_type == "DequantizeLinear"
+    return (
+        64
+        if activations and is_quantized and editor.constants[activations.input[2]].dtype == np.int8
+        else 127
+    )
+
+
+def _round_convolutions(
+    editor: GraphEditor, original: GraphEditor, keep_float: Collection[str], moments: Mapping[str, Moments]
+) -> None:
+    """Squeeze-and-excite gates too, which NNCF leaves in float though they are half a MobileNetV3's size."""
+    float_nodes = {node.name: node for node in original.nodes}
+    for conv in editor.of_type("Conv"):
+        if conv.name not in moments:
+            continue
+        exact = original.constants[float_nodes[conv.name].input[1]]
+        if conv.name in keep_float and exact.size <= MOST_FLOAT_WEIGHTS:
+            continue
+        is_depthwise = groups_of(conv) > 1 and exact.shape[1] == 1  # those kernels add in 32 bits
+        limit = 127 if is_depthwise else _weight_limit(editor, conv)
+        steps, scale, shift = round_weights(exact, moments[conv.name], limit)
+        if not (weights := editor.maker.get(conv.input[1])):
+            conv.input[1] = name = f"{conv.output[0]}:weights"
+            editor.model.graph.node.insert(
+                0, helper.make_node("DequantizeLinear", [""] * 3, [name], name, axis=0)
+            )
+            weights = editor.model.graph.node[0]
+        stored: list[NDArray[Any]] = [steps, scale, np.zeros(len(scale), np.int8)]
+        for index, value in enumerate(stored):
+            editor.set_input(weights, index, value)
+        conv.input.extend([""] * (3 - len(conv.input)))
+        editor.set_input(conv, 2, editor.constants.get(conv.input[2], np.float32(0)) + shift)
+
+
+def _narrow_products(editor: GraphEditor) -> None:
+    """From NNCF's own weights, since for a transformer it moves scale between them and the activations."""
+    for node in editor.of_type("Gemm", "MatMul"):
+        weights, limit = editor.maker.get(node.input[1]), _weight_limit(editor, node)
+        if weights and weights.op_type == "DequantizeLinear" and weights.input[0] in editor.constants:
+            steps, scale = (editor.constants[name] for name in weights.input[:2])
+            editor.set_input(weights, 0, (steps * (limit / 127)).round().clip(-limit, limit).astype(np.int8))
+            editor.set_input(weights, 1, scale * np.float32(127 / limit))
+
+
+def _make_signed(editor: GraphEditor) -> None:
+    """TensorRT reads uint8 as int8, with only a warning. So the same range gets 127 steps in place of 255.
+
+    The runtime knows the two zero points by these names.
+    """
+    for node in editor.of_type("QuantizeLinear", "DequantizeLinear"):
+        if editor.constants[node.input[2]].dtype == np.uint8:
+            editor.set_input(node, 1, editor.constants[node.input[1]] * np.float32(255 / 127))
+            editor.set_input(node, 2, np.zeros((), np.int8), "relu_zero_point")
+        elif node.input[0] not in editor.constants:
+            editor.set_input(node, 2, np.zeros((), np.int8), "signed_zero_point")

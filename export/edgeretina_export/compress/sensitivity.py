@@ -1,0 +1,47 @@
+"""Which layers lose the most to int8, by measurement."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from .graph_editor import GraphEditor, run_network
+
+FREE_SIZE = 250_000  # up to this many values, a tensor takes well under a millisecond
+
+
+def rank_by_damage(quantized: onnx.ModelProto, views: Sequence[NDArray[Any]]) -> list[list[str]]:
+    """For each quantized tensor, worst for its size first, the names of the nodes that read it.
+
+    A tensor's damage is how far the outputs move when it alone is rounded. Its size stands for the time
+    that keeping it in float costs.
+    """
+    editor = GraphEditor(quantized)
+    exact = list(run_network(_rounding_only(quantized, None), views))
+    inputs = {quantizer.input[0] for quantizer in editor.of_type("QuantizeLinear")}
+    (inner,) = run_network(quantized, views[:1], sorted(inputs))
+    ranked = []
+    for quantizer in editor.of_type("QuantizeLinear"):
+        rounded = run_network(_rounding_only(quantized, quantizer.output[0]), views)
+        damage = sum(
+            np.square(after[name] - output).mean() / (output.var() + 1e-6)
+            for before, after in zip(exact, rounded, strict=True)
+            for name, output in before.items()
+        )
+        readers = [
+            user.name for back in editor.users[quantizer.output[0]] for user in editor.users[back.output[0]]
+        ]
+        ranked.append((-damage / max(inner[quantizer.input[0]].size, FREE_SIZE), readers))
+    return [readers for _, readers in sorted(ranked)]
+
+
+def _rounding_only(quantized: onnx.ModelProto, kept: str | None) -> onnx.ModelProto:
+    editor = GraphEditor(quantized)
+    for quantizer in editor.of_type("QuantizeLinear"):
+        if quantizer.output[0] != kept:
+            for node in [quantizer, *editor.users[quantizer.output[0]]]:
+                node.op_type = "Identity"
+                del node.input[1:], node.attribute[:]
+    return editor.finished()

@@ -1,0 +1,42 @@
+"""New runs made from a trained one: pruned and healed, or tuned to bear int8. Each resumes if interrupted."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from edgeretina_training.engine.loop import train
+from edgeretina_training.engine.run import Run
+
+from .prune import prune
+
+
+@dataclass(frozen=True)
+class Tuner:
+    folder: Path  # where the new runs go
+    data: Sequence[Path] | None = None  # by default, each run's own
+    steps: int | None = None  # by default, a share of each run's
+
+    def pruned(self, run: Run, ratio: float) -> Run:
+        network = run.network()
+        prune(network, ratio, run.recipe.settings.get("size_px"))
+        return self._tune(run, network, f"pruned-{ratio:g}", step_share=0.15, rate_share=0.4)
+
+    def quantization_aware(self, run: Run) -> Run:
+        return self._tune(
+            run, run.network(), "tuned", step_share=0.03, rate_share=0.02, quantization_aware=True
+        )
+
+    def _tune(
+        self, run: Run, network: nn.Module, change: str, step_share: float, rate_share: float, **more: Any
+    ) -> Run:
+        steps = self.steps or math.ceil(step_share * run.step)
+        rate = rate_share * run.recipe.learning_rate
+        recipe = replace(run.recipe, steps=steps, learning_rate=rate, validations=1, **more)
+        parent = run.weights_sha256()
+        out = self.folder / f"{run.recipe.task}-{change}-{steps}-from-{parent[:8]}"
+        origin = ", then ".join(filter(None, [run.origin, f"{change} from weights {parent}"]))
+        return train(recipe, self.data or run.data, out, None, self.folder / "cache", network, origin)

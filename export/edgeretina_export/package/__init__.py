@@ -1,0 +1,1 @@
+"""Writing bundles, and taking in a user's own network."""

@@ -1,0 +1,98 @@
+"""The disease network, and what follows any network in its place: probabilities, flags and the outcome."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from edgeretina_runtime.bundle.outputs import Output
+from edgeretina_training.graphs.checks import Checklist
+from edgeretina_training.graphs.outcome import NEVER, explanations
+from edgeretina_training.graphs.quality import FUNDUS
+from edgeretina_training.graphs.steps import diseases
+from edgeretina_training.tasks.diseases import Settings
+
+from .spec import NetworkSpec, Step, graph_step
+
+# Blur, haze, shadow and glare on healthy validation photos raise our `cataract`, and hardly ever these.
+DISTINCT_FROM_FAULTS = (
+    *(
+        "diabetic_retinopathy",
+        "referable_dr",
+        "glaucoma",
+        "amd",
+        "hypertensive_retinopathy",
+        "myopia",
+        "other",
+    ),
+)
+
+
+def spec(settings: Settings) -> NetworkSpec:
+    classes = settings.classes
+    network = NetworkSpec(
+        "diseases",
+        before=[graph_step(diseases.prepare_diseases, size_px=settings.size_px)],
+        sees="disease_view",
+        gives=["disease_maps"],
+        after=[graph_step(diseases.pool_diseases, classes=classes, single_label=settings.single_label)],
+        outputs=[],
+    )
+    return deciding(network, classes, distinct_from_faults=DISTINCT_FROM_FAULTS)
+
+
+def deciding(
+    network: NetworkSpec,
+    classes: Sequence[str],
+    checklist: Checklist = FUNDUS,
+    patient: Callable[..., Any] = diseases.patient,
+    distinct_from_faults: Sequence[str] = (),
+) -> NetworkSpec:
+    """`network`, whose last step gives `disease_logits`, with the rules that decide from them.
+
+    On a spoiled photo, only the classes that are known to be `distinct_from_faults` can refer.
+    """
+    decide = graph_step(
+        diseases.interpret_diseases, only_if=network.only_if, classes=classes, checklist=checklist
+    )
+    scores = Output(
+        "diseases",
+        "scores",
+        "probabilities",
+        tasks=["diseases"],
+        networks=["diseases"],
+        tolerance="probability",
+        names=list(classes),
+        summary="disease_logits",
+        keys=["diseases"],
+        figures=["probability"],
+    )
+    # Cautious, until `calibrate` fits them.
+    settings = {
+        "calibration_scale": [1.0] * len(classes),
+        "calibration_bias": [0.0] * len(classes),
+        "thresholds": [NEVER if name == "normal" else 0.05 for name in classes],
+        "refers": [float(name != "normal") for name in classes],
+        "min_normal": 0.5,
+        "confident": 0.5,
+        "confident_if_spoiled": [0.7 if name in distinct_from_faults else NEVER for name in classes],
+    }
+    labels = {"diseases": list(classes), "explanations": [*checklist.explanations(), *explanations(classes)]}
+    return replace(
+        network,
+        after=[*network.after, decide],
+        outputs=[*network.outputs, scores],
+        on_request=[_patient_step(patient, classes)],
+        settings=network.settings | settings,
+        labels=network.labels | labels,
+    )
+
+
+def _patient_step(patient: Callable[..., Any], classes: Sequence[str]) -> Step:
+    two_photos: dict[str, Any] = {
+        **dict.fromkeys(("photo_outcomes", "photo_sides", "photo_eyes_seen"), np.array([1, 2], np.int32)),
+        **dict.fromkeys(("photo_probabilities", "photo_flags"), np.zeros((2, len(classes)), np.float32)),
+    }
+    any_count = {name: [0] for name in two_photos}
+    return graph_step(patient, only_if=None, free_axes=any_count, examples=two_photos, classes=classes)

@@ -1,0 +1,1 @@
+"""Holding a converted network against its float32 self."""

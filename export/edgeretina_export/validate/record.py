@@ -1,0 +1,51 @@
+"""Recording the reference's answers: a bundle's golden case, and the files that `edgeretina parity` reads."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from tqdm import tqdm
+
+from edgeretina_runtime.bundle.folder import Bundle
+from edgeretina_runtime.errors import PhotoError
+from edgeretina_runtime.parity.answers import Answers, capture
+from edgeretina_runtime.parity.reference_file import ReferenceFile, save_reference
+from edgeretina_runtime.parity.replay import Recording, describe_machine
+from edgeretina_runtime.screening.screener import Screener
+
+from ..specs.examination import Examination
+from ..specs.torch_backend import TorchBackend
+
+
+def record(
+    photos: Iterable[Path],
+    runs: Iterable[str | Path],
+    out: str | Path,
+    on_error: Callable[[PhotoError], None],
+    bundle: str | Path | None = None,
+) -> ReferenceFile:
+    """`bundle` gives the settings where its classes are the runs', and any network that no run gives."""
+    examination, lender = Examination.from_runs(runs, bundle), Bundle.open(bundle)
+    same_classes = lender.manifest.labels.get("diseases") == examination.draft.manifest.labels["diseases"]
+    if same_classes and lender.manifest.has_format1_graphs:
+        examination = examination.in_the_graphs_of(lender)
+    reference = examination.reference(lender.manifest.settings if same_classes else None)
+
+    def cases() -> Iterator[tuple[Answers, bytes]]:
+        for photo in tqdm(photos, unit="photo", leave=False, disable=None):
+            try:
+                yield capture(reference.pipeline, photo), photo.read_bytes()
+            except PhotoError as error:
+                on_error(error)
+
+    return save_reference(out, describe_recording(reference), cases())
+
+
+def describe_recording(reference: Screener) -> Recording:
+    manifest, backend = reference.bundle.manifest, reference.pipeline.backend
+    assert isinstance(backend, TorchBackend), "a reference comes from `Examination.reference`"
+    networks = {
+        name: {"weights_sha256": training["weights_sha256"], "run_by": backend.runs(name)}
+        for name, training in manifest.training.items()
+    }
+    machine = describe_machine(reference.pipeline) | backend.describe()
+    return Recording(manifest.settings, manifest.labels["diseases"], networks, machine)

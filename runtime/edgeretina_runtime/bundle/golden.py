@@ -1,0 +1,39 @@
+"""The golden case: one photo in each bundle, with the reference's answers, as a self-test for a device."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from ..errors import BundleError
+from .folder import Bundle
+
+CASE = "golden/golden.json"
+PIXELS = "golden/photo.rgb"
+ANSWERS = "golden/answers.json"
+
+
+def golden_case(bundle: Bundle) -> dict[str, Any]:
+    if not {CASE, PIXELS, ANSWERS} <= bundle.files.keys():
+        raise BundleError(
+            f"{bundle.folder or 'The bundle'} has no golden case. Give one that `edgeretina export` wrote."
+        )
+    return json.loads(bundle.files[CASE])
+
+
+def golden_pixels(bundle: Bundle) -> NDArray[np.uint8]:
+    """The photo. In a fundus bundle it is Mikael Häggström's (CC0)."""
+    photo = golden_case(bundle)["photo"]
+    return np.frombuffer(bundle.files[photo["file"]], np.uint8).reshape(photo["height"], photo["width"], 3)
+
+
+def save_demo_photo(bundle: Bundle, folder: Path) -> Path:
+    """The golden photo as a JPEG file, which is what a camera gives."""
+    path = folder / "edgeretina-demo.jpg"
+    Image.fromarray(golden_pixels(bundle)).save(path, quality=95, subsampling=0)
+    return path

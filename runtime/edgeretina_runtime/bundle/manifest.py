@@ -1,0 +1,82 @@
+"""The bundle manifest: which graphs a bundle has, in which order they run, and what they give."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..backends.interface import Graph
+from .outputs import Output
+
+
+@dataclass(frozen=True)
+class BundleManifest:
+    kind: str
+    precision: str
+    working_size_px: int
+    graphs: list[Graph]  # in running order
+    tasks: dict[str, list[str]]  # the graphs that each task needs
+    settings: dict[str, Any]  # float32 graph inputs: thresholds and calibration
+    labels: dict[str, Any]  # the names of what the graphs number
+    outputs: list[Output] = field(default_factory=list)
+    parity_budget: dict[str, float] = field(default_factory=dict)
+    training: dict[str, Any] = field(default_factory=dict)
+    scores: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> BundleManifest:
+        graphs, outputs = (
+            [Graph(**each) for each in record["graphs"]],
+            [Output(**each) for each in record["outputs"]],
+        )
+        manifest = cls(**{**record, "graphs": graphs, "outputs": outputs})
+        manifest.check()
+        return manifest
+
+    @property
+    def has_format1_graphs(self) -> bool:
+        """Also after such a bundle was calibrated, and so saved in today's format."""
+        return "format1" in self.labels["margins"]
+
+    def graph(self, name: str) -> Graph:
+        return next(graph for graph in self.graphs if graph.name == name)
+
+    def networks_behind(self, tensors: Iterable[str]) -> list[str]:
+        screening = {name for names in self.tasks.values() for name in names}
+        graphs = graphs_behind(tensors, [graph for graph in self.graphs if graph.name in screening])
+        return [graph.name for graph in graphs if graph.stage == "network"]
+
+    def check(self) -> None:
+        """Raises a built-in error if a value has the wrong form, as after a change by hand."""
+        names = {graph.name for graph in self.graphs}
+        texts = [text for graph in self.graphs for text in (graph.name, *graph.inputs, graph.only_if or "")]
+        lists = [value for key, value in self.labels.items() if key not in ("advice", "margins")]
+        given = {None, *(name for graph in self.graphs for name in graph.outputs)}
+        rules = {
+            "working_size_px": isinstance(self.working_size_px, int) and self.working_size_px > 0,
+            "graphs": all(isinstance(text, str) for text in texts),
+            "tasks": self.tasks and all(needs and names.issuperset(needs) for needs in self.tasks.values()),
+            "settings": all(np.isfinite(np.array(value, float)).all() for value in self.settings.values()),
+            "labels": None in self.labels["eyes"] and all(isinstance(value, list) for value in lists),
+            "outputs": all(
+                {*each.tasks} <= self.tasks.keys()
+                and given >= {each.tensor, each.only_if, each.planes, each.box}
+                for each in self.outputs
+            ),
+            "parity_budget": all(0 <= limit <= 1 for limit in self.parity_budget.values()),
+        }
+        if broken := [key for key, holds in rules.items() if not holds]:
+            raise ValueError(f"{broken[0]} has a value that cannot work")
+
+
+def graphs_behind(tensors: Iterable[str], graphs: Sequence[Graph]) -> list[Graph]:
+    """Those of `graphs`, in running order, that must run to give `tensors`."""
+    wanted, needed = set(tensors), []
+    for graph in reversed(graphs):
+        if wanted & set(graph.outputs):
+            wanted = wanted - set(graph.outputs) | {*graph.inputs, graph.only_if or ""}
+            needed.append(graph)
+    return needed[::-1]

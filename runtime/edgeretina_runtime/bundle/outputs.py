@@ -1,0 +1,56 @@
+"""Declared outputs. Results, tables, overlays and parity go by an output's type, and never by its name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+TYPES = ("scores", "mask", "point", "value")
+STYLES = ("fill", "tint", "outline")
+
+
+@dataclass(frozen=True)
+class Output:
+    """One thing that a bundle tells of a photo. docs/bundle.md has each type's tensors."""
+
+    name: str
+    type: str  # one of TYPES
+    tensor: str
+    tasks: list[str]  # a result has it when one of these was asked for
+    networks: list[str]  # those that parity may blame for it
+    tolerance: str  # the name of its limit in the parity budget
+    names: list[str] = field(default_factory=list)  # of the classes, for scores and masks
+    unit: str = ""
+    index: int | None = None  # where a value is one element of its tensor
+    only_if: str | None = None  # a flag; at 0 the photo has no such thing
+    unless: str | None = None  # a tensor of reasons; the value counts only where its reason is 0
+    # For the golden case: the scores before calibration, or the share of its box that a mask's classes cover.
+    summary: str | None = None
+    # Its keys in `Result.to_dict()`, if it has a place of its own there. Else it is under `outputs`.
+    keys: list[str] = field(default_factory=list)
+
+    # Its place on the photo.
+    box: str | None = None  # the tensor with the square that a mask covers
+    planes: str | None = None  # the tensor with a mask's soft planes
+    style: str = "tint"  # one of STYLES. With outlines, each class lies within the one before.
+    colours: list[list[int]] = field(default_factory=list)  # RGB for each class; with none, it is not drawn
+
+    # For parity.
+    figures: list[str] = field(default_factory=list)  # its figures' names, if not made from its own
+    doubt: str | None = None  # a margin that is small where the reference cannot choose between two places
+
+    def __post_init__(self) -> None:
+        if self.type not in TYPES or self.style not in STYLES:
+            raise ValueError(f"the output {self.name} has an unknown type or style")
+        if self.type == "mask" and not (
+            self.box and self.planes and len(self.colours) == len(self.names) > 0
+        ):
+            raise ValueError(f"the mask {self.name} lacks its box, its planes or a colour for each class")
+
+    def find_in(self, result: Mapping[str, Any]) -> Any:
+        """Its entry in a `Result.to_dict()`, or None."""
+        entry: Any = result
+        for key in self.keys or ("outputs", self.name):
+            entry = entry.get(key) if entry else None
+        return entry

@@ -1,0 +1,77 @@
+"""Running a bundle's graphs in order. Tensors flow between them by name."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..backends.interface import Backend, Graph, Runner, Tensors
+from ..errors import BundleError, PhotoError, UsageError
+from .folder import Bundle
+
+
+class Pipeline:
+    """A bundle, and the backend that runs its graphs."""
+
+    def __init__(self, bundle: Bundle, backend: Backend) -> None:
+        self.bundle, self.manifest = bundle, bundle.manifest
+        self.backend = backend
+        self._runners: dict[str, Runner] = {}
+        self._loading = threading.Lock()
+
+    def plan(self, tasks: Iterable[str]) -> list[Graph]:
+        """The graphs that `tasks` need, in running order."""
+        known = self.manifest.tasks
+        needed: set[str] = set()
+        for task in tasks:
+            if task not in known:
+                raise UsageError(f"There is no task {task!r}. Give any of: {', '.join(known)}.")
+            needed.update(known[task])
+        return [graph for graph in self.manifest.graphs if graph.name in needed]
+
+    def run(
+        self, graphs: Iterable[Graph], inputs: Mapping[str, Any], seconds: dict[str, float] | None = None
+    ) -> Tensors:
+        """Every tensor, by name. `inputs` replace settings, and later outputs replace earlier ones.
+
+        `seconds`, if given, receives each graph's time. A `PhotoError` leaves the photo's name to the caller.
+        """
+        tensors = {name: np.asarray(value, np.float32) for name, value in self.manifest.settings.items()}
+        tensors.update(inputs)
+        for graph in graphs:
+            try:
+                if graph.only_if and not tensors[graph.only_if]:
+                    continue
+                feed = {name: tensors[name] for name in graph.inputs}
+            except KeyError as error:
+                raise BundleError(f"The graph {graph.name} needs {error}, which nothing gives it.") from None
+            runner = self.runner(graph)
+            start = time.perf_counter()
+            outputs = runner(feed)
+            if graph.stage == "network" and not all(np.isfinite(output).all() for output in outputs.values()):
+                raise PhotoError(
+                    f"has no result: the {graph.name} network gave a value that is not a number. "
+                    "Run `edgeretina parity` to check this device and bundle."
+                )
+            if refusal := outputs.get("refusal"):
+                raise PhotoError(self.manifest.labels["refusals"][refusal])
+            if seconds is not None:
+                seconds[graph.name] = time.perf_counter() - start
+            tensors.update(outputs)
+        return tensors
+
+    def runner(self, graph: Graph) -> Runner:
+        """Loaded on first use, so that a viewfinder does not pay for the graphs that it never runs."""
+        with self._loading:
+            if graph.name not in self._runners:
+                self._runners[graph.name] = self.backend.load(graph)
+            return self._runners[graph.name]
+
+    def close(self) -> None:
+        with self._loading:
+            self._runners.clear()
+            self.backend.close()

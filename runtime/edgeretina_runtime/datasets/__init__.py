@@ -1,0 +1,1 @@
+"""Manifests: spreadsheets that list photos, with their labels and splits."""

@@ -1,0 +1,1 @@
+"""Laying masks and marks on a photo."""

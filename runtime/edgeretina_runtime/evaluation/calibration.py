@@ -1,0 +1,220 @@
+"""Fitting a bundle's probabilities and thresholds to labelled photos."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from ..backends.interface import Tensors
+from ..bundle.folder import SIGN_OFF, Bundle
+from ..bundle.pipeline import Pipeline
+from ..datasets.labels import eye_labels
+from ..datasets.manifests import Row, read_manifest
+from ..datasets.splits import data_name, split_rows
+from ..errors import PhotoError, UsageError
+from ..screening.screener import Screener, refers_setting
+from .scoring import share
+from .subjects import Case, Subjects, patients_of, photos_of
+
+DEFAULT_SENSITIVITY = 0.86
+MIN_DISEASED = 20  # with fewer, the sensitivity's 95% interval is wider than 30 points
+MIN_OF_EACH_LABEL = 10
+LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 0.001, 0.5
+MOST_MARGIN = 0.02
+HEALTHY_GIVEN_UP = 0.05  # of the healthy photos that no flag refers, to catch diseases that no class names
+MIN_HEALTHY = 20
+_PRIOR_STRENGTH = 2.0
+
+
+class TooFewLabels(UsageError):
+    """The photos cannot support a threshold."""
+
+
+@dataclass(frozen=True)
+class _Screened:
+    case: Case
+    inputs: Tensors  # of the deciding graph, less the settings; empty for a picture that is no fundus
+
+
+def calibration_rows(bundle: Bundle, manifests: Iterable[str | Path]) -> list[Row]:
+    """Never `test` rows, and never rows that the disease network may have learned from."""
+    learned = bundle.manifest.training.get("diseases", {}).get("data", [])
+    chosen = []
+    for manifest in manifests:
+        rows = read_manifest(manifest)
+        has_part = data_name(manifest) in learned or any(row.split == "val" for row in rows)
+        chosen += split_rows([manifest])["val"] if has_part else [row for row in rows if row.split != "test"]
+    return chosen
+
+
+def calibrate(
+    screener: Screener,
+    rows: Sequence[Row],
+    sensitivity: float = DEFAULT_SENSITIVITY,
+    refer: Iterable[str] | None = None,
+) -> Bundle:
+    """The screener's bundle, unsaved, with probabilities and thresholds fitted to `rows`.
+
+    All diseases share one threshold on their calibrated probability, since that catches the most
+    diseased for a given number of referrals. It is about the highest at which each manifest with enough
+    diseased reaches `sensitivity`. A disease with too few labels keeps its old calibration, and one
+    with no positive label its old threshold too. `min_normal` is fitted after that, so it only adds to
+    the sensitivity.
+    """
+    if not 0 < sensitivity <= 1:
+        raise UsageError(
+            f"The sensitivity is {sensitivity}. Give a share above 0 and at most 1, such as 0.9."
+        )
+    manifest = screener.bundle.manifest
+    classes = manifest.labels["diseases"]
+    settings = manifest.settings | ({} if refer is None else {"refers": refers_setting(classes, refer)})
+    rows = [row for row in rows if not np.isnan(eye_labels(row, classes)).all()]
+    labels = np.array([eye_labels(row, classes) for row in rows]).reshape(-1, len(classes))
+    if _has_referring_disease(labels, settings).sum() < MIN_DISEASED:
+        raise _too_few()
+    screened = [
+        _screen(screener, row) for row in tqdm(rows, "calibrate", unit="photo", mininterval=2, delay=2)
+    ]
+
+    is_fundus = [bool(each.inputs) for each in screened]
+    logits = np.array([each.inputs["disease_logits"] for each in screened if each.inputs]).reshape(
+        -1, len(classes)
+    )
+    old = zip(settings["calibration_scale"], settings["calibration_bias"], strict=True)
+    fitted = [fit_platt(*columns) for columns in zip(logits.T, labels[is_fundus].T, old, strict=True)]
+    settings["calibration_scale"], settings["calibration_bias"] = map(list, zip(*fitted, strict=True))
+
+    moves = (labels == 1).any(0) & np.not_equal(classes, "normal")
+
+    def at(threshold: float) -> dict[str, Any]:
+        thresholds = np.where(moves, threshold, settings["thresholds"]).tolist()
+        return settings | {"thresholds": thresholds, "min_normal": 0.0}
+
+    def caught(threshold: float) -> list[float]:
+        """The share of the diseased in each set that has enough of them, or in all together."""
+        sets = _judge(screener.pipeline, screened, at(threshold)).values()
+        found = [~each.cleared[_has_referring_disease(each.labels, settings)] for each in sets]
+        judged = [each for each in found if len(each) >= MIN_DISEASED] or [np.concatenate(found)]
+        if len(judged[0]) < MIN_DISEASED:
+            raise _too_few()
+        return [each.mean() for each in judged]
+
+    if min(caught(LOWEST_THRESHOLD)) < sensitivity:
+        raise UsageError(
+            f"No threshold catches {sensitivity:.0%} of these diseased. Give a lower sensitivity."
+        )
+    highest = _highest(
+        lambda threshold: min(caught(threshold)) >= sensitivity, LOWEST_THRESHOLD, HIGHEST_THRESHOLD
+    )
+    # One patient lies just above that, and rounding would clear them. So go halfway to the next.
+    shares, floor = caught(highest), max(LOWEST_THRESHOLD, highest - 2 * MOST_MARGIN)
+    low = round((highest + _highest(lambda threshold: caught(threshold) != shares, floor, highest)) / 2, 4)
+
+    fitted_settings = at(low)
+    fitted_settings["min_normal"] = _fit_min_normal(
+        screener.pipeline, screened, fitted_settings, manifest.settings.get("min_normal", 0.0)
+    )
+    reached = {
+        name: {
+            "diseased_cleared": share(each.cleared[_has_referring_disease(each.labels, settings)]),
+            "healthy_cleared": share(each.cleared[each.healthy]),
+        }
+        for name, each in _judge(screener.pipeline, screened, fitted_settings).items()
+    }
+    scores = {"calibration": {"target_sensitivity": sensitivity, "threshold": low, "on": reached}}
+    # The old scores and sign-off speak of the old thresholds.
+    files = {name: content for name, content in screener.bundle.files.items() if name != SIGN_OFF}
+    return Bundle(replace(manifest, settings=fitted_settings, scores=scores), files)
+
+
+def _fit_min_normal(
+    pipeline: Pipeline, screened: Sequence[_Screened], settings: dict[str, Any], old: float
+) -> float:
+    """The `normal` that all but HEALTHY_GIVEN_UP of the otherwise cleared healthy photos reach."""
+    classes = pipeline.manifest.labels["diseases"]
+    if "normal" not in classes:
+        return old
+    decided = [_decide(pipeline, each, settings) for each in screened]
+    photos = photos_of(decided, classes)
+    normal = photos.probabilities[photos.healthy & photos.cleared, classes.index("normal")]
+    return round(float(np.quantile(normal, HEALTHY_GIVEN_UP)), 4) if len(normal) >= MIN_HEALTHY else old
+
+
+def _highest(holds: Callable[[float], bool], low: float, high: float) -> float:
+    """By bisection; `low` if it never holds."""
+    while high - low > 0.001:
+        middle = round((low + high) / 2, 4)
+        low, high = (middle, high) if holds(middle) else (low, middle)
+    return low
+
+
+def fit_platt(logits: NDArray[Any], labels: NDArray[Any], old: tuple[float, float]) -> tuple[float, float]:
+    """Platt scaling's scale and bias, held towards `old` so that few labels move it little."""
+    if min((labels == 0).sum(), (labels == 1).sum()) < MIN_OF_EACH_LABEL:
+        return old
+    known = ~np.isnan(labels)
+    design = np.column_stack([logits[known], np.ones(known.sum())])
+    # The curvature is at most a quarter, so unlike Newton's steps, these cannot overshoot.
+    inverse = np.linalg.inv(design.T @ design / 4 + _PRIOR_STRENGTH * np.eye(2))
+    fit = np.array(old, float)
+    for _ in range(2000):
+        residuals = labels[known] - (1 + np.tanh(design @ fit / 2)) / 2
+        fit += inverse @ (design.T @ residuals - _PRIOR_STRENGTH * (fit - old))
+    return (round(fit[0].item(), 4), round(fit[1].item(), 4)) if fit[0] > 0 else old
+
+
+def _screen(screener: Screener, row: Row) -> _Screened:
+    manifest = screener.bundle.manifest
+    try:
+        result, tensors = screener.trace(row.photo, ["diseases"])
+    except PhotoError as error:
+        raise row.error(str(error)) from error
+    graph = manifest.graph("interpret_diseases")
+    names = [name for name in (*graph.inputs, graph.only_if) if name and name not in manifest.settings]
+    return _Screened(Case(row, result.to_dict()), {name: tensors[name] for name in names if result.diseases})
+
+
+def _decide(pipeline: Pipeline, photo: _Screened, settings: dict[str, Any]) -> Case:
+    """The photo's result under `settings`."""
+    if not photo.inputs:
+        return photo.case
+    manifest = pipeline.manifest
+    arrays = {name: np.asarray(value, np.float32) for name, value in settings.items()}
+    tensors = pipeline.run([manifest.graph("interpret_diseases")], photo.inputs | arrays)
+    columns = zip(manifest.labels["diseases"], tensors["probabilities"], tensors["flags"], strict=True)
+    diseases = {name: {"probability": probability, "flagged": flag} for name, probability, flag in columns}
+    outcome = manifest.labels["outcomes"][tensors["outcome"]]
+    return Case(photo.case.row, photo.case.result | {"outcome": outcome, "diseases": diseases})
+
+
+def _judge(
+    pipeline: Pipeline, screened: Sequence[_Screened], settings: dict[str, Any]
+) -> dict[str, Subjects]:
+    """Each manifest's patients under `settings`, or its photos where most are not paired."""
+    by_manifest: dict[Path, list[Case]] = {}
+    for each in screened:
+        by_manifest.setdefault(each.case.row.manifest, []).append(_decide(pipeline, each, settings))
+    judged = {}
+    for number, (manifest, cases) in enumerate(by_manifest.items(), start=1):
+        patients = patients_of(cases, pipeline)
+        is_paired = 4 * len(patients.labels) > len(cases)
+        name = f"{number}. {data_name(manifest)}, {'patients' if is_paired else 'photos'}"
+        judged[name] = patients if is_paired else photos_of(cases, pipeline.manifest.labels["diseases"])
+    return judged
+
+
+def _has_referring_disease(labels: NDArray[Any], settings: dict[str, Any]) -> NDArray[np.bool_]:
+    return np.asarray((labels * settings["refers"] == 1).any(1))
+
+
+def _too_few() -> TooFewLabels:
+    return TooFewLabels(
+        f"Fitting thresholds takes at least {MIN_DISEASED} patients or photos with a disease that refers, "
+        "outside the rows that train or test. Add labelled photos."
+    )

@@ -1,0 +1,69 @@
+"""The picture files of one result: its masks, its overlay and its activation maps."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from ..drawing.overlay import draw_in_frame, draw_overlay
+from ..drawing.placement import Frame, square
+from ..results.result import Result
+
+OVERLAY_SIDE_PX = 768  # the vessel map's own size
+MAP_SIDE_PX = 56  # the report stretches a map; at its own size, a PDF viewer would show its cells as blocks
+
+_SAVE_OPTIONS: dict[str, dict[str, Any]] = {
+    ".jpg": {"quality": 85, "subsampling": 0},  # a thin artery differs from the retina in colour alone
+    ".png": {"compress_level": 1, "compress_type": zlib.Z_RLE},  # for masks, both the quickest and smallest
+}
+# RGBA by level: from clear, through purple and orange, to yellow.
+_HEAT_STOPS = np.array([(90, 0, 160, 0), (255, 70, 60, 120), (255, 235, 0, 190)])
+_HEAT = np.linspace(_HEAT_STOPS[:-1], _HEAT_STOPS[1:], 128, axis=1).astype(np.uint8).tobytes()
+
+
+def save_pictures(result: Result, out: Path, stem: str, masks: bool) -> dict[str, str]:
+    """Write the pictures under `out`, and give their paths relative to it.
+
+    The keys are `overlay`, `<disease>_map`, and one such as `vessel_mask` for each mask that the result has.
+    """
+    files = {}
+    for key, name, picture in _pictures(result, stem, masks):
+        path = out / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        picture.save(path, **_SAVE_OPTIONS[path.suffix])
+        files[key] = name
+    return files
+
+
+def _pictures(result: Result, stem: str, masks: bool) -> Iterator[tuple[str, str, Image.Image]]:
+    for output, mask in result.outputs.of_type("mask") if masks else ():
+        # With three colours in its palette, a PNG takes two bits a pixel.
+        palette = bytes([0, 0, 0, *(level for colour in output.colours for level in colour)])
+        name = quote(output.tensor.removesuffix("_mask"), safe="")
+        yield f"{name}_mask", f"masks/{stem}_{name}.png", _indexed(mask.map.labels(), palette, "RGB")
+    yield "overlay", f"overlays/{stem}.jpg", Image.fromarray(_overlay(result))
+    for name, disease in result.diseases.items():
+        if disease.flagged and disease.evidence:
+            levels = np.asarray(cv2.resize(disease.evidence.planes[0], (MAP_SIDE_PX, MAP_SIDE_PX)), np.uint8)
+            yield f"{name}_map", f"maps/{stem}.{quote(name, safe='')}.png", _indexed(levels, _HEAT, "RGBA")
+
+
+def _overlay(result: Result) -> NDArray[np.uint8]:
+    """The field's square, which the activation maps cover too. A picture with no retina is shown whole."""
+    if result.outcome == "not_fundus":
+        return draw_overlay(result.scene(), OVERLAY_SIDE_PX)
+    return draw_in_frame(result.scene(), Frame(square(result.field_box), (OVERLAY_SIDE_PX, OVERLAY_SIDE_PX)))
+
+
+def _indexed(values: NDArray[np.uint8], palette: bytes, palette_mode: str) -> Image.Image:
+    picture = Image.fromarray(values)
+    picture.putpalette(palette, palette_mode)
+    return picture

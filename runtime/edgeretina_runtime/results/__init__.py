@@ -1,0 +1,1 @@
+"""One photo through a bundle, and its outputs under their names."""

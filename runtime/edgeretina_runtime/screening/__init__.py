@@ -1,0 +1,1 @@
+"""`Screener`, which is what a program calls."""

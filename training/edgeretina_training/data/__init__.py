@@ -1,0 +1,1 @@
+"""Prepared photos, and the ways in which training varies them."""

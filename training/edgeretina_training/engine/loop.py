@@ -1,0 +1,100 @@
+"""The one training loop: seeded, resumable, and the same for every task."""
+
+import math
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+from torch import nn
+from tqdm import tqdm
+
+from edgeretina_runtime.errors import RunError
+
+from ..data.folds import Fold
+from ..data.squares import SquareCache
+from ..recipes.recipe import Recipe
+from . import distributed
+from .curves import draw_curves
+from .run import RECORD, Run, save_tensors
+from .trainer import Trainer
+
+CHECKPOINT = "checkpoint.safetensors"
+SAVE_EVERY_S = 60
+
+
+def train(
+    recipe: Recipe,
+    data: Sequence[str | Path],
+    out: str | Path,
+    max_minutes: float | None = None,
+    cache: str | Path | None = None,
+    start_from: nn.Module | None = None,
+    origin: str = "",
+    fold: Fold | None = None,
+    anew: bool = False,
+) -> Run:
+    """Train one stage into the folder `out`, or go on from where an earlier call stopped, unless `anew`.
+
+    A run that stops at `max_minutes` is usable as it is. `start_from` replaces the recipe's
+    starting weights.
+    """
+    deadline = time.monotonic() + 60 * (math.inf if max_minutes is None else max_minutes)
+    run = Run(Path(out), recipe, [Path(path).resolve() for path in data], origin=origin, fold=fold)
+    if not anew and (run.folder / RECORD).exists():
+        run = Run.open(run.folder)
+        run.require(recipe, data, fold)
+        if run.step >= recipe.steps:
+            return run
+        if not (run.folder / CHECKPOINT).exists():
+            raise RunError(f"{run.folder} has no {CHECKPOINT} to go on from. Give a new --out folder.")
+    resuming, is_leader = run.step > 0, distributed.rank() == 0
+    with distributed.leader_first():
+        task_data = run.task.task_data(*run.rows(), SquareCache(Path(cache or run.folder / "cache")))
+
+    torch.manual_seed(recipe.seed)
+    trainer = Trainer(
+        run.network() if resuming else start_from or run.task.network(recipe.pretrained), recipe
+    )
+    if resuming:
+        run.step = trainer.restore(load_file(run.folder / CHECKPOINT))
+        run.history = [entry for entry in run.history if entry["step"] <= run.step]
+    run.device = trainer.device.type
+
+    validate_every = math.ceil(recipe.steps / recipe.validations)
+    losses: list[float] = []
+    saved_at = time.monotonic()
+    with tqdm(
+        total=recipe.steps,
+        initial=run.step,
+        desc=recipe.task,
+        unit="step",
+        mininterval=2,
+        disable=not is_leader,
+    ) as progress:
+        stopping = False
+        while not stopping:
+            losses.append(trainer.learn(task_data, run.step))
+            run.step += 1
+            progress.update()
+            stopping = distributed.from_leader(run.step == recipe.steps or time.monotonic() > deadline)
+            validating = is_leader and (stopping or run.step % validate_every == 0)
+            if validating:
+                with torch.no_grad():
+                    scores = task_data.validate(trainer.predict)
+                measured = {"loss": float(np.mean(losses)), **scores}
+                figures = {name: round(value, 4) for name, value in measured.items() if math.isfinite(value)}
+                run.history.append({"step": run.step, **figures})
+                progress.set_postfix(figures)
+                losses.clear()
+            if validating or (is_leader and time.monotonic() > saved_at + SAVE_EVERY_S):
+                run.minutes = round(run.minutes + (time.monotonic() - saved_at) / 60, 2)
+                run.folder.mkdir(parents=True, exist_ok=True)
+                save_tensors(trainer.checkpoint(run.step), run.folder / CHECKPOINT)
+                run.save(trainer.average)
+                saved_at = time.monotonic()
+            if validating:
+                draw_curves(run.history, run.folder / "curves.png")
+    return distributed.from_leader(run)

@@ -1,0 +1,110 @@
+"""From the photo to its field, its quality and its landmarks."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .. import field, landmarks, outcome, quality, views
+from ..checks import Margin, margins
+from ..quality import FUNDUS
+from ..resample import shrink
+
+
+class Prepared(NamedTuple):
+    square: Tensor  # (1, 3, 768, 768)
+    field_box: Tensor  # left, top and side, in the full-size photo's pixels
+    survey_view: Tensor
+
+
+def prepare(photo: Tensor, photo_size: Tensor) -> Prepared:
+    """`photo` is uint8 (H, W, 3), perhaps shrunk; `photo_size` is its (width, height) before that."""
+    square, box = field.prepare(photo)
+    return Prepared(
+        square,
+        field.at_full_size(box, photo, photo_size),
+        views.survey_view(shrink(square, views.SURVEY_VIEW_PX)),
+    )
+
+
+class Surveyed(NamedTuple):
+    is_fundus: Tensor
+    quality_score: Tensor
+    # Later graphs replace these three. A graph cannot read a name that it gives, so they read the next two.
+    faults: Tensor
+    rule: Tensor
+    outcome: Tensor
+    survey_faults: Tensor
+    survey_rule: Tensor
+    survey_margins: Tensor
+    too_poor: Tensor  # to measure
+    disc_in_view: Tensor
+    disc_guess: Tensor  # (x, y) as shares of the square
+    fovea_found: Tensor
+    fovea: Tensor
+    eye: Tensor
+    eye_seen: Tensor
+
+
+_BY_THE_LANDMARKS = ("eye", "avr", "reason retina_hidden", "reason field_too_wide")
+
+
+SURVEY_MARGINS = {
+    "fundus": Margin("quality", ("",)),
+    "size": FUNDUS.margin("size", 1.0),
+    "gradable": FUNDUS.margin(
+        "blurred", "quality", *(f"reason {name}" for name in (*quality.CAUSES, "one_colour"))
+    ),
+    **{f"{cause}_blamed": Margin(0.16, (f"reason {cause}",)) for cause in quality.CAUSES},
+    **{name: FUNDUS.margin(name, 0.01) for name in ("sharpness", "colour", "wholeness")},
+    **{
+        name: FUNDUS.margin(name, "quality", "disc", *_BY_THE_LANDMARKS)
+        for name in ("disc_in_view", "disc_belief")
+    },
+    **{
+        name: FUNDUS.margin(name, "quality", "fovea", *_BY_THE_LANDMARKS)
+        for name in ("macula_in_view", "fovea_belief")
+    },
+    "span": FUNDUS.margin("span", "fovea"),
+    "coverage": FUNDUS.margin("coverage", "quality"),
+    "level": Margin(0.1, ("eye",)),
+}
+
+
+def interpret_survey(
+    verdict_maps: Tensor,
+    landmark_maps: Tensor,
+    survey_view: Tensor,
+    field_box: Tensor,
+    stated_eye: Tensor,
+    min_quality: Tensor,
+) -> Surveyed:
+    points, belief = landmarks.locate(landmark_maps[0])
+    verdicts = verdict_maps[0].mean((1, 2)).sigmoid()
+    pixels = views.pixels_of(survey_view)
+    readings = quality.read_survey(verdicts, points, belief, field_box[2], pixels, min_quality)
+    faults, rule = FUNDUS.judge(readings)
+    is_fundus = readings["fundus"].passes
+    has_disc = is_fundus & readings["disc_in_view"].passes & readings["disc_belief"].passes
+    has_fovea = is_fundus & readings["macula_in_view"].passes & readings["fovea_belief"].passes
+
+    eye, readings["level"] = landmarks.which_eye(points)
+    readings |= quality.read_causes(verdicts)
+    seen = (has_disc & has_fovea).int() * eye
+    return Surveyed(
+        is_fundus=is_fundus,
+        quality_score=readings["gradable"].figure,
+        faults=faults,
+        rule=rule,
+        outcome=outcome.outcome_before_diseases(faults, FUNDUS).int(),
+        survey_faults=faults.clone(),
+        survey_rule=rule.clone(),
+        survey_margins=margins(readings, SURVEY_MARGINS),
+        too_poor=FUNDUS.any_with(faults, "bars_measuring"),
+        disc_in_view=has_disc,
+        disc_guess=points[0],
+        fovea_found=has_fovea,
+        fovea=field.on_photo(points[1], field_box),
+        eye=torch.where(stated_eye > 0, stated_eye.int(), seen),
+        eye_seen=seen,
+    )
