@@ -33,6 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--sub-questions", nargs="+", metavar="COLUMN", help="for HMT-Net (default: the other 0/1 columns)"
     )
     parser.add_argument("--cache", type=Path, help="where prepared photos are kept (default: in the run)")
+    parser.add_argument(
+        "--workers", type=int, metavar="N", help="processes that make batches (default: 4 with CUDA, else 0)"
+    )
 
 
 def run(options: argparse.Namespace) -> int:
@@ -45,6 +48,8 @@ def run(options: argparse.Namespace) -> int:
     logging.getLogger("timm").setLevel(logging.ERROR)  # it warns of each ImageNet head that goes unused
     if not options.max_minutes >= 0:
         raise UsageError(f"--max-minutes is {options.max_minutes}. Give 0 or more.")
+    if (options.workers or 0) < 0:
+        raise UsageError(f"--workers is {options.workers}. Give 0 or more.")
     if options.fold_by and options.folds is None:
         raise UsageError("--fold-by has no use without --folds.")
     named = [
@@ -53,9 +58,9 @@ def run(options: argparse.Namespace) -> int:
     recipe = with_columns(with_changes(read_recipe(options.recipe), options.set + named), options.data)
     parent = options.start_from and Run.open(options.start_from)
     rest = (options.max_minutes, options.cache, parent)
-    with distributed.joined():
+    with distributed.process_group():
         if options.folds is None:
-            trained = train_stages(recipe, options.data, options.out, *rest)
+            trained = train_stages(recipe, options.data, options.out, *rest, workers=options.workers)
             lines = [f"{trained.folder}: step {trained.step} of {recipe.steps}, on {trained.device}"]
             lines += [
                 f"  {name:32} {value:.4f}" for name, value in trained.history[-1].items() if name != "step"
@@ -63,7 +68,9 @@ def run(options: argparse.Namespace) -> int:
             if trained.step < recipe.steps:
                 lines.append("The run can be exported as it is. Give the same command again to train on.")
         else:
-            found = cross_validate(recipe, options.data, options.out, options.folds, options.fold_by, *rest)
+            found = cross_validate(
+                recipe, options.data, options.out, options.folds, options.fold_by, *rest, options.workers
+            )
             lines = [f"{options.out / FOLDS}: {options.folds} folds by {found['by']}"]
             lines += [
                 f"  {name:32} {mean:.4f} +- {found['deviation'][name]:.4f}"

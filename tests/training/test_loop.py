@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 from dataclasses import asdict, replace
 
 import pytest
@@ -8,6 +9,8 @@ from tiny_data import tiny_recipe
 
 from edgeretina.cli import main
 from edgeretina_runtime.errors import ManifestError, RunError
+from edgeretina_training.data.squares import SquareCache
+from edgeretina_training.engine.batches import load_batches
 from edgeretina_training.engine.loop import train
 from edgeretina_training.engine.qat import rounding_noise
 from edgeretina_training.engine.run import Run
@@ -42,6 +45,51 @@ def test_a_run_stopped_and_resumed_ends_with_the_same_weights(tiny_manifest, pre
     assert train(recipe, [tiny_manifest], tmp_path / "parts", max_minutes=0, cache=prepared_cache).step == 1
     parts = train(recipe, [tiny_manifest], tmp_path / "parts", cache=prepared_cache)
     torch.testing.assert_close(parts.network().state_dict(), whole.network().state_dict(), rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("task", "settings"), [("diseases", {}), ("disc", {}), ("vessels", {"model_labelled": 0})]
+)
+def test_workers_change_no_weight_even_after_resuming(
+    task, settings, tiny_manifest, prepared_cache, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("edgeretina_training.tasks.vessels.STORED_VIEWS", 1)
+    recipe, data = replace(tiny_recipe(task, steps=3, **settings), parts=2, rounding_noise=1), [tiny_manifest]
+    alone = train(recipe, data, tmp_path / "alone", cache=prepared_cache, workers=0)
+    train(recipe, data, tmp_path / "helped", max_minutes=0, cache=prepared_cache, workers=0)
+    helped = train(recipe, data, tmp_path / "helped", cache=prepared_cache, workers=1)
+    torch.testing.assert_close(helped.network().state_dict(), alone.network().state_dict(), rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize(("can_prefetch", "processes"), [(True, 2), (False, 0)])
+def test_only_a_task_that_allows_it_gets_workers(
+    can_prefetch, processes, tiny_manifest, prepared_cache, tmp_path
+):
+    run = Run(tmp_path, tiny_recipe("diseases", steps=4), [tiny_manifest])
+    task_data = run.task.task_data(*run.rows(), SquareCache(prepared_cache))
+    task_data.can_prefetch = can_prefetch
+    others = set(multiprocessing.active_children())
+    batches = load_batches(task_data, run.recipe, 0, None, workers=2)
+    assert len(set(multiprocessing.active_children()) - others) == processes
+    views = [part.view for (part,) in batches]
+    torch.testing.assert_close(
+        views, [part.view for (part,) in load_batches(task_data, run.recipe, 0, None, 0)]
+    )
+
+
+class Predicting:
+    def batch(self, random, size, predict, done):
+        return predict(torch.zeros(size))[0], {}
+
+
+def test_a_batch_that_calls_the_network_is_made_only_when_its_step_comes():
+    task_data, recipe, weights = Predicting(), tiny_recipe("disc", steps=3), [0]
+    batches = load_batches(task_data, recipe, 0, lambda view: [view + weights[0]], workers=2)
+    for weights[0] in (1, 2, 3):
+        assert next(batches)[0].view.tolist() == weights * recipe.batch_size
+    task_data.can_prefetch = True
+    with pytest.raises(RuntimeError, match="can_prefetch"):
+        next(load_batches(task_data, recipe, 0, lambda view: [view], workers=0))
 
 
 def test_the_command_trains_a_recipe_file_and_will_not_overwrite_another_run(

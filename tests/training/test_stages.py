@@ -51,7 +51,7 @@ def test_two_processes_learn_what_one_does_from_the_same_parts(arguments, tmp_pa
     settings = ["steps=3", "optimiser=sgd", "learning_rate=0.01"]
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", "--standalone"]
     torchrun += ["--local-addr", "127.0.0.1", "-m", "edgeretina"]
-    subprocess.run([*torchrun, *arguments(tmp_path / "two", *settings)], check=True)
+    subprocess.run([*torchrun, *arguments(tmp_path / "two", *settings, "--workers", "1")], check=True)
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # as torchrun does, for the same order of sums
     try:

@@ -1,26 +1,24 @@
-"""The processes that `torchrun` starts for one run. Without it, the distributed is this process alone."""
+"""Coordinates the processes that `torchrun` starts. Without `torchrun`, there is one process, of rank 0."""
 
 import contextlib
 import os
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import TypeVar
 
 import torch
 from torch import distributed
 
-Value = TypeVar("Value")
-_PATIENCE = timedelta(hours=12)  # the others wait while one prepares every photo
+_TIMEOUT = timedelta(hours=12)  # the others wait while one prepares every photo
 
 
 @contextlib.contextmanager
-def joined() -> Iterator[None]:
+def process_group() -> Iterator[None]:
     if not distributed.is_torchelastic_launched():
         yield
         return
     if torch.cuda.is_available():
-        torch.cuda.set_device(_local_rank())
-    distributed.init_process_group("nccl" if torch.cuda.is_available() else "gloo", timeout=_PATIENCE)
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    distributed.init_process_group("nccl" if torch.cuda.is_available() else "gloo", timeout=_TIMEOUT)
     try:
         yield
     finally:
@@ -32,7 +30,7 @@ def size() -> int:
 
 
 def rank() -> int:
-    """The leader, which alone validates and writes, is 0."""
+    """This process's number. Rank 0 is the leader: the only one that validates and writes files."""
     return distributed.get_rank() if distributed.is_initialized() else 0
 
 
@@ -46,13 +44,9 @@ def from_leader[Value](value: Value) -> Value:
 
 @contextlib.contextmanager
 def leader_first() -> Iterator[None]:
-    """So that only one process fills a cache, and the rest read it."""
+    """The leader runs the block before the others do, so that it alone fills a cache."""
     if rank() > 0:
         from_leader(None)
     yield
     if rank() == 0:
         from_leader(None)
-
-
-def _local_rank() -> int:
-    return int(os.environ["LOCAL_RANK"])

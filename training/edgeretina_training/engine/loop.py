@@ -17,6 +17,7 @@ from ..data.folds import Fold
 from ..data.squares import SquareCache
 from ..recipes.recipe import Recipe
 from . import distributed
+from .batches import load_batches
 from .curves import draw_curves
 from .run import RECORD, Run, save_tensors
 from .trainer import Trainer
@@ -34,16 +35,17 @@ def train(
     start_from: nn.Module | None = None,
     origin: str = "",
     fold: Fold | None = None,
-    anew: bool = False,
+    restart: bool = False,
+    workers: int | None = None,
 ) -> Run:
-    """Train one stage into the folder `out`, or go on from where an earlier call stopped, unless `anew`.
+    """Train one stage into the folder `out`, resuming the run that is there unless `restart` is set.
 
     A run that stops at `max_minutes` is usable as it is. `start_from` replaces the recipe's
-    starting weights.
+    starting weights. `workers` is the number of processes that make batches ahead.
     """
     deadline = time.monotonic() + 60 * (math.inf if max_minutes is None else max_minutes)
     run = Run(Path(out), recipe, [Path(path).resolve() for path in data], origin=origin, fold=fold)
-    if not anew and (run.folder / RECORD).exists():
+    if not restart and (run.folder / RECORD).exists():
         run = Run.open(run.folder)
         run.require(recipe, data, fold)
         if run.step >= recipe.steps:
@@ -63,6 +65,7 @@ def train(
         run.history = [entry for entry in run.history if entry["step"] <= run.step]
     run.device = trainer.device.type
 
+    batches = load_batches(task_data, recipe, run.step, trainer.predict, workers)
     validate_every = math.ceil(recipe.steps / recipe.validations)
     losses: list[float] = []
     saved_at = time.monotonic()
@@ -76,7 +79,7 @@ def train(
     ) as progress:
         stopping = False
         while not stopping:
-            losses.append(trainer.learn(task_data, run.step))
+            losses.append(trainer.learn(task_data, run.step, next(batches)))
             run.step += 1
             progress.update()
             stopping = distributed.from_leader(run.step == recipe.steps or time.monotonic() > deadline)

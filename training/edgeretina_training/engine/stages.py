@@ -1,4 +1,4 @@
-"""A whole recipe: its stages in turn, and its cross-validation."""
+"""Trains a recipe's stages in turn, either once or for each fold of a cross-validation."""
 
 import json
 import math
@@ -25,12 +25,12 @@ FORMAT_VERSION = 1
 
 
 def with_columns(recipe: Recipe, data: Sequence[Path]) -> Recipe:
-    """The recipe with the label columns that it leaves to the manifests, once its network proves to build."""
+    """Fill in the settings that come from the manifests' columns, and check that the network builds."""
     task = task_for(recipe)
     if hasattr(task, "from_columns"):
         recipe = recipe.changed({"settings": task.from_columns(unheld_rows(data))})
     try:
-        with torch.device("meta"):  # now, and not once every photo is prepared
+        with torch.device("meta"):  # fails now, before the slow preparing of photos
             task_for(recipe).network(pretrained=False)
     except (AssertionError, RuntimeError, TypeError, ValueError) as error:  # as timm raises them
         raise RunError(f"The recipe's network cannot be built: {error}. Check its settings.") from error
@@ -45,10 +45,12 @@ def train_stages(
     cache: Path | None = None,
     parent: Run | None = None,
     fold: Fold | None = None,
+    workers: int | None = None,
 ) -> Run:
-    """The last stage is the run `out`, and the others lie in it. A `parent` takes the others' place.
+    """Train the last stage into `out`, and the earlier ones into its subfolders.
 
-    The stages share `minutes` by their steps. A stage begins again if the one before it has trained on.
+    With a `parent`, only the last stage is trained, from the parent's weights. The stages share `minutes`
+    in proportion to their steps. A stage restarts if the weights that it started from have changed.
     """
     deadline = time.monotonic() + 60 * minutes
     is_staged = parent is None
@@ -61,15 +63,24 @@ def train_stages(
         earlier = Run.open(folder) if (folder / RECORD).exists() else None
         if earlier and earlier.origin != origin and not is_staged:
             raise UsageError(f"{out} did not start from {parent and parent.folder}. Give a new --out folder.")
-        # One that started from other weights than a stage's goes on as it is.
+        # A run with no earlier stages on disk, such as one begun with --start-from, is only resumed.
         if is_staged and earlier is None and folder != out and (out / RECORD).exists():
-            return train(recipe, data, out, minutes, cache or out / "cache", fold=fold)
+            return train(recipe, data, out, minutes, cache or out / "cache", fold=fold, workers=workers)
         is_outdated = earlier is not None and earlier.origin != origin and index > 0
         share = stage.steps / sum(each.steps for each in stages[index:])
         start = parent.start_for(stage) if parent and (is_outdated or not earlier) else None
         left = max(0.0, deadline - time.monotonic()) / 60
         parent = train(
-            stage, data, folder, share * left, cache or out / "cache", start, origin, fold, is_outdated
+            stage,
+            data,
+            folder,
+            share * left,
+            cache or out / "cache",
+            start,
+            origin,
+            fold,
+            is_outdated,
+            workers,
         )
     assert parent
     return parent
@@ -84,8 +95,9 @@ def cross_validate(
     minutes: float = math.inf,
     cache: Path | None = None,
     parent: Run | None = None,
+    workers: int | None = None,
 ) -> dict[str, Any]:
-    """Train a run for each fold, in `out`, and sum up their figures on the rows that each left out."""
+    """Train a run for each fold, in `out`, and summarise their scores on the held-out rows."""
     deadline = time.monotonic() + 60 * minutes
     rows = unheld_rows(data)
     first = Fold(1, count, by or usual_grouping(rows))
@@ -94,7 +106,7 @@ def cross_validate(
     for number in range(1, count + 1):
         share = max(0.0, deadline - time.monotonic()) / 60 / (count + 1 - number)
         fold, folder = replace(first, number=number), out / f"fold-{number}"
-        runs.append(train_stages(recipe, data, folder, share, cache or out / "cache", parent, fold))
+        runs.append(train_stages(recipe, data, folder, share, cache or out / "cache", parent, fold, workers))
     folds = [run.history[-1] for run in runs]
     names = dict.fromkeys(name for fold in folds for name in fold if name not in ("step", "loss"))
     values = {name: [fold[name] for fold in folds if name in fold] for name in names}

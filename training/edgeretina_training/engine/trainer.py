@@ -1,12 +1,11 @@
-"""A network while it learns."""
+"""One training step: the forward and backward passes, the optimiser, and checkpoints of its state."""
 
 import contextlib
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
@@ -17,10 +16,11 @@ from ..networks.depthwise import speed_up_depthwise
 from ..recipes.recipe import Recipe
 from ..tasks import TaskData
 from . import distributed
+from .batches import Part, share_done
 from .qat import disagreement, rounding_noise, simulated_int8
 
 WARM_UP_SHARE = 0.03
-AVERAGED_SHARE = 0.08  # the shipped weights average about this share of the steps so far
+AVERAGED_SHARE = 0.08  # the saved weights are an average over about this share of the steps so far
 MOMENTUM = 0.9
 
 
@@ -51,31 +51,30 @@ class Trainer:
             if recipe.optimiser == "sgd"
             else torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=recipe.weight_decay, foreach=True)
         )
-        self.parts = math.lcm(recipe.parts, distributed.size())
-        if recipe.batch_size % self.parts:
-            raise RunError(
-                f"A batch of {recipe.batch_size} cannot be shared among {self.parts} parts or processes. "
-                f"Give --set batch_size=N, with a multiple of {self.parts}."
-            )
-        self.shared: Any = DistributedDataParallel(self.network) if distributed.size() > 1 else None
+        self.parallel: Any = DistributedDataParallel(self.network) if distributed.size() > 1 else None
 
-    def learn(self, task_data: TaskData, step: int) -> float:
-        """One step. Its randomness comes from the seed and `step` alone, so resuming changes nothing."""
-        done = (step + 1) / (self.recipe.steps + 1)
+    def learn(self, task_data: TaskData, step: int, parts: Sequence[Part]) -> float:
+        """Take one optimiser step on this process's `parts` of a batch, and return their mean loss."""
+        done = share_done(step, self.recipe)
         cosine = min(done / WARM_UP_SHARE, 1) * (1 + math.cos(math.pi * done)) / 2
         for group in self.optimiser.param_groups:
             group["lr"] = self.recipe.learning_rate * (cosine if self.recipe.schedule == "cosine" else 1)
 
-        ours, total = range(distributed.rank(), self.parts, distributed.size()), 0.0
-        for part in ours:
-            with self.shared.no_sync() if self.shared and part != ours[-1] else contextlib.nullcontext():
-                loss = self._loss(task_data, np.random.default_rng([self.recipe.seed, step, part]), done)
+        total = 0.0
+        for part in parts:
+            # Processes exchange their gradients only after the last part.
+            with (
+                self.parallel.no_sync()
+                if self.parallel and part is not parts[-1]
+                else contextlib.nullcontext()
+            ):
+                loss = self._loss(task_data, part)
                 if not torch.isfinite(loss):
                     raise RunError(
                         f"The loss is {loss.item()} at step {step}. Lower the recipe's learning_rate."
                     )
-                (loss / len(ours)).backward()
-            total += loss.item() / len(ours)
+                (loss / len(parts)).backward()
+            total += loss.item() / len(parts)
         nn.utils.clip_grad_norm_(self.trained.values(), 5.0, foreach=True)
         self.optimiser.step()
         self.optimiser.zero_grad()
@@ -88,18 +87,20 @@ class Trainer:
                 mean.lerp_(now, share)
         return total
 
-    def _loss(self, task_data: TaskData, random: np.random.Generator, done: float) -> Tensor:
-        torch.manual_seed(int(random.integers(2**31)))
-        view, targets = task_data.batch(random, self.recipe.batch_size // self.parts, self.predict, done)
+    def _loss(self, task_data: TaskData, part: Part) -> Tensor:
+        torch.manual_seed(part.seed)
+        view = part.view.to(self.device, non_blocking=True)
+        targets = {name: target.to(self.device, non_blocking=True) for name, target in part.targets.items()}
         with rounding_noise(self.network, self.recipe.rounding_noise):
-            outputs = self._forward(self.shared or self.network, view)
-        loss = task_data.loss(outputs, {name: target.to(self.device) for name, target in targets.items()})
+            outputs = self._forward(self.parallel or self.network, view)
+        loss = task_data.loss(outputs, targets)
         if self.recipe.quantization_aware:
             with simulated_int8(self.network) as rounded:
                 loss = loss + disagreement(self._forward(rounded, view), outputs)
         return loss
 
     def predict(self, view: Tensor) -> list[Tensor]:
+        """The outputs of the averaged weights, on the CPU."""
         return [output.cpu() for output in self._forward(self.average, view)]
 
     def checkpoint(self, step: int) -> dict[str, Tensor]:
@@ -113,7 +114,7 @@ class Trainer:
         return tensors
 
     def restore(self, tensors: dict[str, Tensor]) -> int:
-        """Take up a checkpoint, and return its step."""
+        """Load a checkpoint, and return its step."""
 
         def under(prefix: str) -> dict[str, Tensor]:
             return {

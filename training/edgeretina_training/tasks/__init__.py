@@ -21,11 +21,14 @@ Weights = dict[str, Tensor]
 
 
 class TaskData(Protocol):
-    """A task's labelled photos, and how to learn from them."""
+    """A task's labelled photos, and how to learn from them.
 
-    def batch(
-        self, random: Generator, size: int, predict: Predict, done: float
-    ) -> tuple[Tensor, Targets]: ...
+    Set `can_prefetch = True` if `batch` never calls `predict`, keeps no state between calls, and the object
+    can be pickled. Worker processes may then make batches ahead of the training loop.
+    """
+
+    def batch(self, random: Generator, size: int, predict: Predict, done: float) -> tuple[Tensor, Targets]:
+        """`size` augmented inputs and their targets. `done` is the share of the steps taken so far."""
 
     def loss(self, outputs: list[Tensor], targets: Targets) -> Tensor: ...
 
@@ -33,7 +36,7 @@ class TaskData(Protocol):
 
 
 class Task(Protocol):
-    """A recipe's `settings`, which know how to make their network and their task_data.
+    """A recipe's `settings`, which build the task's network and load its data.
 
     A task may also have `from_columns(rows)`, which gives the settings that it takes from the manifests,
     and `inheriting(parent, weights, pretrained)`, which fits another run's weights to its network.

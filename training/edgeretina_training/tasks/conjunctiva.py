@@ -29,7 +29,7 @@ from ..graphs.views import survey_view
 from ..networks.hmt import FNets, HMTNet
 from . import Predict, Targets, Weights
 
-COMPUTED = "computed_"  # starts the name of a sub-question that no column answers
+COMPUTED = "computed_"  # the prefix of a sub-question whose labels are computed from the pixels
 log = logging.getLogger(__name__)
 
 
@@ -101,7 +101,7 @@ class Settings:
         )
 
     def inheriting(self, parent: Settings, weights: Weights, pretrained: bool) -> tuple[nn.Module, Weights]:
-        """From stage I come the sub-questions' branches, less their last layers."""
+        """Copy the sub-questions' branches from stage I, without their last layers."""
         network = self.network(pretrained and parent.stage == 1)
         return network, {name: weights.get(name, own) for name, own in network.state_dict().items()}
 
@@ -110,6 +110,8 @@ class Settings:
 
 
 class ConjunctivaData:
+    can_prefetch = True
+
     def __init__(
         self, settings: Settings, train: Sequence[Row], val: Sequence[Row], cache: SquareCache
     ) -> None:

@@ -47,6 +47,8 @@ class _Example:
 
 
 class DiscData:
+    can_prefetch = True
+
     def __init__(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> None:
         self.examples, self.val = _examples(train, cache), _examples(val, cache)
         if not any(example.has_cup for example in self.examples):
@@ -56,7 +58,7 @@ class DiscData:
 
     def batch(self, random: Generator, size: int, predict: Predict, done: float) -> tuple[Tensor, Targets]:
         chosen = [self.examples[index] for index in random.choice(len(self.examples), size)]
-        crops, labels = zip(*(_vary(random, example) for example in chosen), strict=True)
+        crops, labels = zip(*(_augment(random, example) for example in chosen), strict=True)
         known = torch.tensor([[1.0, example.has_cup] for example in chosen])
         return disc_view(to_tensor(crops)), {"label": to_tensor(labels) / 255, "known": known}
 
@@ -70,7 +72,7 @@ class DiscData:
     def validate(self, predict: Predict) -> dict[str, float]:
         discs, cups = [], []
         for example in self.val:
-            crop, label = _cut(example, np.column_stack([np.eye(2), DISC_CROP_PX / 2 - example.centre]))
+            crop, label = _crop(example, np.column_stack([np.eye(2), DISC_CROP_PX / 2 - example.centre]))
             disc, cup = predict(disc_view(to_tensor([crop])))[0][0].numpy() > 0
             discs.append(dice(disc, label[..., 0] > 127))
             cups += [dice(cup, label[..., 1] > 127)] if example.has_cup else []
@@ -95,12 +97,12 @@ def _examples(rows: Sequence[Row], cache: SquareCache) -> list[_Example]:
     return examples
 
 
-def _vary(random: Generator, example: _Example) -> tuple[Pixels, Pixels]:
-    # Half the time the disc takes any size from a 55 to a 25 degree field's.
+def _augment(random: Generator, example: _Example) -> tuple[Pixels, Pixels]:
+    # Half the time, zoom the disc to the size that it has in a camera with a field of 25 to 55 degrees.
     any_field = log_uniform(random, 80, 190) / example.diameter_px
     zoom = float(random.choice([any_field, log_uniform(random, 0.9, 1.1)]))
     turn = float(random.choice([25, 180], p=[0.7, 0.3]))
-    crop, label = _cut(
+    crop, label = _crop(
         example, random_warp(random, example.centre + random.normal(0, 9, 2), zoom, DISC_CROP_PX, turn)
     )
     if random.random() < 0.3:  # a macula-centred photo has the field's rim beside the disc
@@ -113,7 +115,7 @@ def _vary(random: Generator, example: _Example) -> tuple[Pixels, Pixels]:
     return another_camera(random, crop, strength=1.2), label
 
 
-def _cut(example: _Example, warp: Warp) -> tuple[Pixels, Pixels]:
+def _crop(example: _Example, warp: Warp) -> tuple[Pixels, Pixels]:
     crop, label = (
         np.asarray(cv2.resize(apply_warp(image, warp, DISC_CROP_PX), (DISC_VIEW_PX, DISC_VIEW_PX)), np.uint8)
         for image in (example.pixels, example.label)

@@ -45,18 +45,20 @@ class Settings:
     classes: list[str]  # if empty, ODIR's where there are keywords, else the 0/1 columns
     helper_classes: list[str] = field(default_factory=list)  # learned, but not reported
     drop_path: float = 0.0
-    calm_after: float = 1.0  # from this share of the steps on, some photos are seen nearly as they are
-    calm_share: float = 0.7
+    calm_after: float = 1.0  # from this share of the steps on, some photos are only lightly augmented
+    calm_share: float = 0.7  # the share of those photos
     balancing: float = 0.0  # 0 draws photos evenly; 1 draws each class as often as any other
-    drawn_lesions: float = 0.0  # the share of healthy eyes that get drawn retinopathy
-    twins: int = 0  # photos of a batch that are seen twice, saved in two ways, and must score alike
+    drawn_lesions: float = 0.0  # the share of healthy eyes that get synthetic retinopathy lesions
+    twins: int = 0  # photos in a batch that appear again with other file artefacts, and must score alike
     positive_weight: float = 0.0  # a positive label's weight is (negatives / positives) to this power
     single_label: bool = False  # a softmax over the classes, learned from the rows that have exactly one
     class_token: bool = False  # a ViT then answers from its class token, with `depth` blocks of `heads` heads
     depth: int = 4
     heads: int = 0  # 0 for the backbone's own
     backbone_options: dict[str, Any] = field(default_factory=dict)  # for timm, such as a ViT's img_size
-    frozen: list[str] = field(default_factory=list)  # starts of parameter names
+    frozen: list[str] = field(
+        default_factory=list
+    )  # prefixes of the names of parameters that are not trained
 
     def __post_init__(self) -> None:
         if self.single_label and self.helper_classes:
@@ -86,7 +88,7 @@ class Settings:
         return network
 
     def inheriting(self, parent: Settings, weights: Weights, pretrained: bool) -> tuple[nn.Module, Weights]:
-        """A class that the parent knew keeps its weights, and a new one starts from nothing."""
+        """A class that the parent knew keeps its weights, and a new one starts from zero weights."""
         known, names = parent.classes + parent.helper_classes, self.classes + self.helper_classes
         for key, blank in (("head.weight", 0), ("head.bias", -2)):
             rows = dict(zip(known, weights[key], strict=True))
@@ -99,6 +101,8 @@ class Settings:
 
 
 class DiseaseData:
+    can_prefetch = True
+
     def __init__(
         self, settings: Settings, train: Sequence[Row], val: Sequence[Row], cache: SquareCache
     ) -> None:
@@ -138,15 +142,15 @@ class DiseaseData:
             if done > self.settings.calm_after
             else [False] * size
         )
-        labels, varied = self.labels[chosen], []
+        labels, augmented = self.labels[chosen], []
         for index, label, gently in zip(chosen, labels, calm, strict=False):
-            varied.append(
-                self._vary(
+            augmented.append(
+                self._augment(
                     random, self._add_synthetic_lesions(random, self.squares[index].pixels, label), gently
                 )
             )
-        varied += [another_file(random, pixels) for pixels in varied[:twins]]
-        views = [disease_view(to_tensor([pixels])) for pixels in varied]
+        augmented += [another_file(random, pixels) for pixels in augmented[:twins]]
+        views = [disease_view(to_tensor([pixels])) for pixels in augmented]
         return torch.cat(views), {"labels": torch.cat([labels, labels[:twins]])}
 
     def _add_synthetic_lesions(self, random: Generator, pixels: Pixels, label: Tensor) -> Pixels:
@@ -161,7 +165,7 @@ class DiseaseData:
                 known[name].fill_(value)
         return draw_lesions(random, pixels, referable)
 
-    def _vary(self, random: Generator, pixels: Pixels, gently: bool) -> Pixels:
+    def _augment(self, random: Generator, pixels: Pixels, gently: bool) -> Pixels:
         size = len(pixels)
         centre = size * (0.5 + random.uniform(-0.015, 0.015, 2))
         if gently:

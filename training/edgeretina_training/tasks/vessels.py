@@ -26,8 +26,8 @@ from ..networks.unet import SlimUNet
 from . import Predict, Targets, multiloss
 from .vessel_model_labels import label_vessels
 
-# A view depends on the whole photo, which is too slow to redo for each crop. So about this many
-# are made at the start, each photo's through several simulated cameras.
+# The network's input is normalised over the whole photo, which is too slow to redo for each crop.
+# So about this many inputs are made at the start, each photo through several simulated cameras.
 STORED_VIEWS = 400
 _LEVELS_PER_UNIT = 127.5 / VIEW_LIMIT
 
@@ -43,7 +43,7 @@ class Settings:
     max_length_px: float
     search_radius_px: float
     enhanced_labels: bool = False
-    model_labelled: int = 0  # how many photos with no `av` label the starting weights label, for more cameras
+    model_labelled: int = 0  # how many photos with no `av` label to add, labelled by the starting weights
     model_labelled_share: float = 0.25  # of a batch
 
     def network(self, pretrained: bool) -> nn.Module:
@@ -81,6 +81,7 @@ class VesselData:
         self.examples = [self._example(random, square, label, cameras) for square, label in labelled]
         unlabelled = in_turns([row for row in train if not row.text("av")])[: settings.model_labelled]
         self.unlabelled = cache.load(unlabelled, WORKING_SIZE_PX)
+        self.can_prefetch = not self.unlabelled  # the first batch labels them, with `predict`
         self.model_labelled: list[_Example] = []
         artery, vein, _ = np.mean([label.mean((0, 1)) for _, label in labelled], 0) / 255
         frequencies = torch.tensor([1 - artery - vein, artery, vein], dtype=torch.float32)
@@ -97,9 +98,9 @@ class VesselData:
         for square in self.unlabelled[len(self.model_labelled) :]:
             cameras = _views(np.random.default_rng(len(self.model_labelled)), square, 2)
             self.model_labelled.append(_Example(cameras, label_vessels(square.pixels, predict), None))
-        guessed = round(size * self.settings.model_labelled_share) if self.model_labelled else 0
+        from_model = round(size * self.settings.model_labelled_share) if self.model_labelled else 0
         views, labels, ranges = [], [], []
-        for pool in [self.examples] * (size - guessed) + [self.model_labelled] * guessed:
+        for pool in [self.examples] * (size - from_model) + [self.model_labelled] * from_model:
             example = pool[random.integers(len(pool))]
             centre = WORKING_SIZE_PX * random.uniform(0.17, 0.83, 2)
             warp = random_warp(random, centre, log_uniform(random, 0.82, 1.3), crop)
