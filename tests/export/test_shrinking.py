@@ -75,7 +75,7 @@ def test_no_two_products_can_overflow_sixteen_bits():
     editor = GraphEditor(quantize(graph_of(Lopsided()), VIEWS))
     largest = {"relu_zero_point": 127, "signed_zero_point": 255}
     for conv in (conv for conv in editor.of_type("Conv") if groups_of(conv) == 1):
-        activations, weights = (editor.maker[name] for name in conv.input[:2])
+        activations, weights = (editor.producer[name] for name in conv.input[:2])
         peak = np.abs(editor.constants[weights.input[0]].astype(int)).max()
         assert 2**14 < 2 * largest[activations.input[2]] * peak < 2**15
 

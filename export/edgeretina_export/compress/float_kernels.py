@@ -1,4 +1,4 @@
-"""Keeping a partly quantized network quick."""
+"""Speeds up the convolutions that a partly quantized network computes in float."""
 
 import onnx
 
@@ -8,13 +8,13 @@ MOST_WEIGHTS = 32_768
 
 
 def restore_float_kernels(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Store as floats the spatial kernels that compute in float. Their values do not change.
+    """Dequantize the weights of small float convolutions, other than 1 x 1. Their values do not change.
 
-    ONNX Runtime gives its quick float layout only to constant weights, and a DequantizeLinear hides them.
+    ONNX Runtime uses its fast float kernels only for constant weights, and a DequantizeLinear hides them.
     """
     editor = GraphEditor(model)
     for conv in editor.of_type("Conv"):
-        weights = editor.maker.get(conv.input[1])
+        weights = editor.producer.get(conv.input[1])
         steps = editor.constants.get(weights.input[0]) if weights else None
         if weights is None or steps is None or steps.ndim != 4 or steps.shape[2] == 1:
             continue
@@ -25,8 +25,8 @@ def restore_float_kernels(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def _is_quantized(editor: GraphEditor, conv: onnx.NodeProto) -> bool:
-    source, readers = editor.maker.get(conv.input[0]), editor.users[conv.output[0]]
+    source, readers = editor.producer.get(conv.input[0]), editor.consumers[conv.output[0]]
     if [reader.op_type for reader in readers] == ["Relu"]:
-        readers = editor.users[readers[0].output[0]]
+        readers = editor.consumers[readers[0].output[0]]
     reads_bytes = source is not None and source.op_type == "DequantizeLinear"
     return reads_bytes and {reader.op_type for reader in readers} == {"QuantizeLinear"}

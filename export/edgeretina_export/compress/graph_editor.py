@@ -16,7 +16,7 @@ from edgeretina_runtime.backends.onnx_cpu import load_model
 
 
 class GraphEditor:
-    """Works on a copy. Its tables describe the graph as it was given."""
+    """Edits a copy of a model. `producer` and `consumers` map tensor names to nodes, as before any edit."""
 
     def __init__(self, model: onnx.ModelProto) -> None:
         self.model = copy.deepcopy(model)
@@ -24,11 +24,11 @@ class GraphEditor:
         self.constants = {
             tensor.name: numpy_helper.to_array(tensor) for tensor in self.model.graph.initializer
         }
-        self.maker = {name: node for node in self.nodes for name in node.output}
-        self.users: dict[str, list[NodeProto]] = defaultdict(list)
+        self.producer = {name: node for node in self.nodes for name in node.output}
+        self.consumers: dict[str, list[NodeProto]] = defaultdict(list)
         for node in self.nodes:
             for name in node.input:
-                self.users[name].append(node)
+                self.consumers[name].append(node)
 
     def of_type(self, *types: str) -> list[NodeProto]:
         return [node for node in self.nodes if node.op_type in types]

@@ -1,4 +1,4 @@
-"""A float32 network in the precision that was asked for."""
+"""Converts a float32 network to int8 or float16."""
 
 import copy
 import warnings
@@ -17,16 +17,7 @@ from .sensitivity import rank_by_damage
 from .weight_rounding import input_moments
 
 PRECISIONS = ("int8", "float16", "float32")
-FLOAT_TENSOR_COUNTS = (
-    1,
-    2,
-    4,
-    8,
-    16,
-    32,
-    64,
-    10_000,
-)  # tried in turn; the last leaves only the weights in int8
+FLOAT_TENSOR_COUNTS = (1, 2, 4, 8, 16, 32, 64, 10_000)  # tried in turn; the last leaves only weights in int8
 _RANKING_VIEWS = 4
 
 
@@ -39,20 +30,20 @@ class Converted:
 def conversions(
     model: onnx.ModelProto, precision: str, views: Sequence[NDArray[Any]], least_float: int = 0
 ) -> Iterator[Converted]:
-    """The quickest first. For int8, each later one keeps more of the most sensitive layers in float."""
+    """Candidates for export, fastest first. For int8, later ones keep more sensitive layers in float."""
     if precision != "int8":
         yield Converted(to_float16(model) if precision == "float16" else model)
         return
-    even = equalize(model, views)
-    moments = input_moments(even, views)
-    quantized = quantize(even, views, moments=moments)
+    equalized = equalize(model, views)
+    moments = input_moments(equalized, views)
+    quantized = quantize(equalized, views, moments=moments)
     if not least_float:
         yield Converted(quantized)
-        yield Converted(quantize(even, views, moments=moments, widest=True))
+        yield Converted(quantize(equalized, views, moments=moments, widest=True))
     ranked = rank_by_damage(quantized, views[:_RANKING_VIEWS])
     for count in sorted({max(count, least_float) for count in FLOAT_TENSOR_COUNTS}):
         float_layers = sorted({name for readers in ranked[:count] for name in readers})
-        yield Converted(quantize(even, views, float_layers, moments), float_layers)
+        yield Converted(quantize(equalized, views, float_layers, moments), float_layers)
 
 
 def to_float16(model: onnx.ModelProto) -> onnx.ModelProto:

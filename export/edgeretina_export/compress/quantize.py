@@ -29,9 +29,10 @@ def quantize(
     moments: Mapping[str, Moments] | None = None,
     widest: bool = False,
 ) -> onnx.ModelProto:
-    """Calibrated on `views`. `keep_float` names the nodes to leave alone.
+    """Quantize to int8, with ranges measured on the inputs `views`. Nodes in `keep_float` stay in float.
 
-    A tensor's range is the mean of each view's. The `widest` has coarser steps, but cuts off no peak.
+    A tensor's range is the mean of its ranges over the views. With `widest` it is the largest of them,
+    which clips nothing but rounds more coarsely.
     """
     name = model.graph.input[0].name
     has_attention = any(node.op_type == "Softmax" for node in model.graph.node)
@@ -53,18 +54,18 @@ def quantize(
         )
     editor = GraphEditor(quantized)
     _round_convolutions(editor, GraphEditor(model), keep_float, moments or input_moments(model, views))
-    _narrow_products(editor)
-    _make_signed(editor)
+    _limit_matmul_weights(editor)
+    make_signed(editor)
     return widen_stem(restore_float_kernels(editor.finished()))
 
 
 def _weight_limit(editor: GraphEditor, node: onnx.NodeProto) -> int:
-    """Seven bits for the weights that meet signed activations.
+    """The largest quantized weight: 64 (seven bits) if the layer's input is signed, else 127.
 
     x86 without VNNI adds two products in 16 bits, after shifting the activations up by 128. That
     overflows, silently, unless one side keeps to seven bits. Activations after a ReLU already do.
     """
-    activations = editor.maker.get(node.input[0])
+    activations = editor.producer.get(node.input[0])
     is_quantized = activations is not None and activations.op_type == "DequantizeLinear"
     return (
         64
@@ -76,7 +77,10 @@ def _weight_limit(editor: GraphEditor, node: onnx.NodeProto) -> int:
 def _round_convolutions(
     editor: GraphEditor, original: GraphEditor, keep_float: Collection[str], moments: Mapping[str, Moments]
 ) -> None:
-    """Squeeze-and-excite gates too, which NNCF leaves in float though they are half a MobileNetV3's size."""
+    """Replace NNCF's convolution weights with ones from `round_weights`.
+
+    This includes squeeze-and-excite gates, which NNCF leaves in float though they are half of a MobileNetV3.
+    """
     float_nodes = {node.name: node for node in original.nodes}
     for conv in editor.of_type("Conv"):
         if conv.name not in moments:
@@ -87,7 +91,7 @@ def _round_convolutions(
         is_depthwise = groups_of(conv) > 1 and exact.shape[1] == 1  # those kernels add in 32 bits
         limit = 127 if is_depthwise else _weight_limit(editor, conv)
         steps, scale, shift = round_weights(exact, moments[conv.name], limit)
-        if not (weights := editor.maker.get(conv.input[1])):
+        if not (weights := editor.producer.get(conv.input[1])):
             conv.input[1] = name = f"{conv.output[0]}:weights"
             editor.model.graph.node.insert(
                 0, helper.make_node("DequantizeLinear", [""] * 3, [name], name, axis=0)
@@ -100,20 +104,20 @@ def _round_convolutions(
         editor.set_input(conv, 2, editor.constants.get(conv.input[2], np.float32(0)) + shift)
 
 
-def _narrow_products(editor: GraphEditor) -> None:
-    """From NNCF's own weights, since for a transformer it moves scale between them and the activations."""
+def _limit_matmul_weights(editor: GraphEditor) -> None:
+    """Apply `_weight_limit` to matrix products. Starts from NNCF's weights, which SmoothQuant rescaled."""
     for node in editor.of_type("Gemm", "MatMul"):
-        weights, limit = editor.maker.get(node.input[1]), _weight_limit(editor, node)
+        weights, limit = editor.producer.get(node.input[1]), _weight_limit(editor, node)
         if weights and weights.op_type == "DequantizeLinear" and weights.input[0] in editor.constants:
             steps, scale = (editor.constants[name] for name in weights.input[:2])
             editor.set_input(weights, 0, (steps * (limit / 127)).round().clip(-limit, limit).astype(np.int8))
             editor.set_input(weights, 1, scale * np.float32(127 / limit))
 
 
-def _make_signed(editor: GraphEditor) -> None:
-    """TensorRT reads uint8 as int8, with only a warning. So the same range gets 127 steps in place of 255.
+def make_signed(editor: GraphEditor) -> None:
+    """Rewrite uint8 activations as int8, with 127 steps in place of 255, because TensorRT misreads uint8.
 
-    The runtime knows the two zero points by these names.
+    The ONNX Runtime backend finds the two zero points by the names that they get here.
     """
     for node in editor.of_type("QuantizeLinear", "DequantizeLinear"):
         if editor.constants[node.input[2]].dtype == np.uint8:

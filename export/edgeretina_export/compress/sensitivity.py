@@ -1,4 +1,4 @@
-"""Which layers lose the most to int8, by measurement."""
+"""Measures which tensors cause the most error when they are quantized."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,35 +13,38 @@ FREE_SIZE = 250_000  # up to this many values, a tensor takes well under a milli
 
 
 def rank_by_damage(quantized: onnx.ModelProto, views: Sequence[NDArray[Any]]) -> list[list[str]]:
-    """For each quantized tensor, worst for its size first, the names of the nodes that read it.
+    """Rank the quantized tensors, worst first, and give for each the names of the nodes that read it.
 
-    A tensor's damage is how far the outputs move when it alone is rounded. Its size stands for the time
-    that keeping it in float costs.
+    A tensor's damage is the outputs' error when it alone is quantized. That is divided by its size, which
+    stands for the time that keeping it in float costs.
     """
     editor = GraphEditor(quantized)
-    exact = list(run_network(_rounding_only(quantized, None), views))
+    exact = list(run_network(quantizing_only(quantized, None), views))
     inputs = {quantizer.input[0] for quantizer in editor.of_type("QuantizeLinear")}
     (inner,) = run_network(quantized, views[:1], sorted(inputs))
     ranked = []
     for quantizer in editor.of_type("QuantizeLinear"):
-        rounded = run_network(_rounding_only(quantized, quantizer.output[0]), views)
+        rounded = run_network(quantizing_only(quantized, quantizer.output[0]), views)
         damage = sum(
             np.square(after[name] - output).mean() / (output.var() + 1e-6)
             for before, after in zip(exact, rounded, strict=True)
             for name, output in before.items()
         )
         readers = [
-            user.name for back in editor.users[quantizer.output[0]] for user in editor.users[back.output[0]]
+            user.name
+            for back in editor.consumers[quantizer.output[0]]
+            for user in editor.consumers[back.output[0]]
         ]
         ranked.append((-damage / max(inner[quantizer.input[0]].size, FREE_SIZE), readers))
     return [readers for _, readers in sorted(ranked)]
 
 
-def _rounding_only(quantized: onnx.ModelProto, kept: str | None) -> onnx.ModelProto:
+def quantizing_only(quantized: onnx.ModelProto, kept: str | None) -> onnx.ModelProto:
+    """The network with every activation in float, except the quantized tensor `kept`. Weights stay int8."""
     editor = GraphEditor(quantized)
     for quantizer in editor.of_type("QuantizeLinear"):
         if quantizer.output[0] != kept:
-            for node in [quantizer, *editor.users[quantizer.output[0]]]:
+            for node in [quantizer, *editor.consumers[quantizer.output[0]]]:
                 node.op_type = "Identity"
                 del node.input[1:], node.attribute[:]
     return editor.finished()

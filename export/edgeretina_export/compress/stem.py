@@ -1,4 +1,4 @@
-"""Giving a quantized network's first convolution a fourth, empty input channel. Its outputs do not change.
+"""Pads the input of a quantized network's first convolution to four channels. Its outputs do not change.
 
 ONNX Runtime's quick int8 kernels take channels in fours. With three, this one layer is a third of the time.
 """
@@ -15,12 +15,12 @@ def widen_stem(model: onnx.ModelProto) -> onnx.ModelProto:
     editor, view = GraphEditor(model), model.graph.input[0].name
     chain, name = [], view
     for kind in ("QuantizeLinear", "DequantizeLinear", "Conv"):
-        if [user.op_type for user in editor.users[name]] != [kind]:
+        if [user.op_type for user in editor.consumers[name]] != [kind]:
             return model
-        chain += editor.users[name]
+        chain += editor.consumers[name]
         name = chain[-1].output[0]
     quantizer, _, stem = chain
-    weights = editor.maker.get(stem.input[1])
+    weights = editor.producer.get(stem.input[1])
     if groups_of(stem) > 1 or weights is None or weights.input[0] not in editor.constants:
         return model
 

@@ -1,15 +1,15 @@
-"""New runs made from a trained one: pruned and healed, or tuned to bear int8. Each resumes if interrupted."""
+"""Fine-tunes a trained run into a new one, after pruning or for int8. Each resumes if interrupted."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from torch import nn
 
 from edgeretina_training.engine.loop import train
 from edgeretina_training.engine.run import Run
+from edgeretina_training.recipes.recipe import Recipe
 
 from .prune import prune
 
@@ -23,20 +23,23 @@ class Tuner:
     def pruned(self, run: Run, ratio: float) -> Run:
         network = run.network()
         prune(network, ratio, run.recipe.settings.get("size_px"))
-        return self._tune(run, network, f"pruned-{ratio:g}", step_share=0.15, rate_share=0.4)
+        recipe = _shortened(run, self.steps, step_share=0.15, rate_share=0.4)
+        return self._tune(run, network, f"pruned-{ratio:g}", recipe)
 
     def quantization_aware(self, run: Run) -> Run:
-        return self._tune(
-            run, run.network(), "tuned", step_share=0.03, rate_share=0.02, quantization_aware=True
-        )
+        return self._tune(run, run.network(), "tuned", qat_recipe(run, self.steps))
 
-    def _tune(
-        self, run: Run, network: nn.Module, change: str, step_share: float, rate_share: float, **more: Any
-    ) -> Run:
-        steps = self.steps or math.ceil(step_share * run.step)
-        rate = rate_share * run.recipe.learning_rate
-        recipe = replace(run.recipe, steps=steps, learning_rate=rate, validations=1, **more)
+    def _tune(self, run: Run, network: nn.Module, change: str, recipe: Recipe) -> Run:
         parent = run.weights_sha256()
-        out = self.folder / f"{run.recipe.task}-{change}-{steps}-from-{parent[:8]}"
+        out = self.folder / f"{run.recipe.task}-{change}-{recipe.steps}-from-{parent[:8]}"
         origin = ", then ".join(filter(None, [run.origin, f"{change} from weights {parent}"]))
         return train(recipe, self.data or run.data, out, None, self.folder / "cache", network, origin)
+
+
+def qat_recipe(run: Run, steps: int | None) -> Recipe:
+    return replace(_shortened(run, steps, step_share=0.03, rate_share=0.02), quantization_aware=True)
+
+
+def _shortened(run: Run, steps: int | None, step_share: float, rate_share: float) -> Recipe:
+    steps, rate = steps or math.ceil(step_share * run.step), rate_share * run.recipe.learning_rate
+    return replace(run.recipe, steps=steps, learning_rate=rate, validations=1)

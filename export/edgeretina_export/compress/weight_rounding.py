@@ -1,7 +1,7 @@
-"""Rounding a convolution's weights so that its outputs, and not its weights, move least.
+"""Rounds a convolution's weights to int8 so that the error of its outputs is small.
 
 Each weight's rounding error is passed on to the weights not yet rounded, through the covariance of their
-inputs (the idea of GPTQ, Frantar et al. 2022). What is left of it on average goes into the bias.
+inputs (the idea of GPTQ, Frantar et al. 2022). The mean of the remaining error goes into the bias.
 """
 
 from collections.abc import Sequence
@@ -23,14 +23,14 @@ DAMPING = 0.02  # of the mean variance, so that the fit does not lean on inputs 
 
 @dataclass(frozen=True)
 class Moments:
-    """Of the K values that a kernel sees, for each of G groups."""
+    """Statistics of a convolution's input patches: K values for each of its G groups."""
 
     mean: Tensor  # (G, K)
     covariance: Tensor | None  # (G, K, K); None for a kernel too large to afford it
 
 
 def input_moments(model: onnx.ModelProto, views: Sequence[NDArray[Any]]) -> dict[str, Moments]:
-    """By node name, for each 2-D convolution with constant weights."""
+    """The moments over `views` of each 2-D convolution with constant weights, by node name."""
     editor, random = GraphEditor(model), np.random.default_rng(0)
     convs = [conv for conv in editor.of_type("Conv") if np.ndim(editor.constants.get(conv.input[1], 0)) == 4]
     sums: dict[str, list[Any]] = {conv.name: [0, 0, 0] for conv in convs}
@@ -58,7 +58,7 @@ def input_moments(model: onnx.ModelProto, views: Sequence[NDArray[Any]]) -> dict
 def round_weights(
     exact: NDArray[Any], moments: Moments, limit: int
 ) -> tuple[NDArray[np.int8], NDArray[np.float32], NDArray[np.float32]]:
-    """Steps from -limit to limit, each output channel's scale, and what to add to its bias."""
+    """The integer weights, from -limit to limit, and each output channel's scale and bias correction."""
     groups, size = moments.mean.shape
     original = torch.tensor(exact, dtype=torch.float64).view(groups, -1, size)
     scale = original.abs().amax(2).clamp(min=1e-12) / limit
@@ -75,7 +75,7 @@ def round_weights(
 def _round_in_turn(steps: Tensor, covariance: Tensor, limit: int) -> Tensor:
     size = steps.shape[2]
     variances = covariance.diagonal(dim1=1, dim2=2)
-    order = variances.mean(0).argsort(descending=True)  # those that matter most leave the most to make up
+    order = variances.mean(0).argsort(descending=True)  # largest first, so that many weights can compensate
     damping = (DAMPING * variances.mean(1) + 1e-12)[:, None, None] * torch.eye(size)
     inverse = torch.linalg.inv(covariance[:, order][:, :, order] + damping)
     factor = torch.linalg.cholesky((inverse + inverse.mT) / 2).mT
