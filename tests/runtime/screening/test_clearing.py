@@ -36,6 +36,15 @@ def defocused(pixels, noise=0):
     return as_bytes(blurred + np.random.default_rng(0).normal(0, noise, pixels.shape))
 
 
+def widefield(pixels):
+    """The photo at a third of the field's width, in a mirrored surround of retina."""
+    middle = cv2.resize(pixels[150:550, 40:560], (174, 134), interpolation=cv2.INTER_AREA)
+    around = cv2.resize(
+        np.tile(pixels[380:600, 230:520], (4, 3, 1)), (SIDE, SIDE), interpolation=cv2.INTER_AREA
+    )
+    return ROUND * hidden(around, np.s_[283:417, 250:424], middle)
+
+
 def cut_off_with_an_end_marker(pixels):
     Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=92)
     return file.getvalue()[: file.tell() * 4 // 5] + b"\xff\xd9"
@@ -52,6 +61,7 @@ SPOILED = {
     "sepia": (lambda p: as_bytes(p[..., 1:2] * [1.8, 1.6, 1.25]), None),
     "grey, tinted like a retina": (lambda p: as_bytes(p[..., 1:2] * [2.2, 1.0, 0.6]), None),
     "grey, through orange curves": (lambda p: as_bytes(255 * (p[..., 1:2] / 255) ** [0.3, 1, 1.4]), None),
+    "widefield": (widefield, None),
     "grey": (lambda p: p[..., [1, 1, 1]], None),
     "bgr": (lambda p: p[..., ::-1], None),
     "cut off": (cut_off_with_an_end_marker, None),

@@ -8,33 +8,43 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from .augment import add_noise, blur, log_uniform
+from .blurs import BLURS
+from .framing import keep_surround
 from .squares import Pixels
 
 FAINT_LEVELS = 1.1  # about one in twenty gradable EyePACS training photos has less
+# A Gaussian's sigma as a share of the field's width. Small lesions are gone by 0.4%.
+MILD_BLUR, SEVERE_BLUR = 0.002, 0.004
 
 
 def defocus(random: Generator, pixels: Pixels, severe: bool) -> Pixels:
-    sigma = len(pixels) * (log_uniform(random, 0.008, 0.03) if severe else random.uniform(0.001, 0.0025))
-    return _keep_surround(blur(pixels, sigma), pixels)
+    """Most severe blurs are only just so, since those are the hard ones to tell."""
+    widest = random.choice([0.007, 0.025], p=[0.7, 0.3])
+    share = log_uniform(random, SEVERE_BLUR, widest) if severe else random.uniform(0.0008, MILD_BLUR)
+    blurred = BLURS[random.integers(len(BLURS))](random, pixels, share * len(pixels))
+    return keep_surround(blurred, pixels) if random.random() < 0.5 else blurred
 
 
 def haze(random: Generator, pixels: Pixels, severe: bool) -> Pixels:
-    veil = _mix(_smooth(pixels), np.full(3, random.uniform(60, 170)), np.float32(random.uniform(0, 0.5)))
-    share = np.float32(random.uniform(0.8, 0.96) if severe else random.uniform(0, 0.35))
-    return _keep_surround(_mix(blur(pixels, len(pixels) * 0.004) if severe else pixels, veil, share), pixels)
+    """A cataract's veil: the retina's own light scattered, with some grey or yellow."""
+    tint = random.uniform(60, 220) * random.uniform([1, 0.8, 0.5], 1)
+    veil = mix(_smooth(pixels), tint, random.uniform(0, 0.8))
+    share = random.uniform(0.66, 0.95) if severe else random.uniform(0, 0.3)
+    behind = blur(pixels, len(pixels) * random.uniform(0.0015, 0.005)) if severe else pixels
+    return keep_surround(mix(behind, veil, share), pixels)
 
 
 def underexpose(random: Generator, pixels: Pixels, severe: bool) -> Pixels:
     level = float(cv2.mean(pixels)[0]) + 1
     gain = min(random.uniform(4, 13) / level, 0.4) if severe else min(random.uniform(45, 80) / level, 1)
     dimmed = np.asarray(cv2.convertScaleAbs(pixels, alpha=gain), np.uint8)
-    return _keep_surround(add_noise(random, dimmed, random.uniform(0.3, 1.5)), pixels)
+    return keep_surround(add_noise(random, dimmed, random.uniform(0.3, 1.5)), pixels)
 
 
 def shadow(random: Generator, pixels: Pixels, severe: bool) -> Pixels:
     """What a small pupil or an eyelid casts."""
     reach = _patch(random, len(pixels), random.uniform(0.5, 0.8) if severe else random.uniform(0.03, 0.15))
-    return _mix(
+    return mix(
         pixels,
         np.zeros(3),
         reach * np.float32(random.uniform(0.93, 1) if severe else random.uniform(0.3, 0.7)),
@@ -45,7 +55,7 @@ def glare(random: Generator, pixels: Pixels, severe: bool) -> Pixels:
     reach = _patch(random, len(pixels), random.uniform(0.4, 0.9) if severe else random.uniform(0.01, 0.08))
     colour = random.uniform([215, 200, 150], 255)
     strength = np.float32(random.uniform(0.88, 1) if severe else random.uniform(0.3, 0.9))
-    return _keep_surround(_mix(pixels, colour, reach * strength), pixels)
+    return keep_surround(mix(pixels, colour, reach * strength), pixels)
 
 
 def clip_on_lens(random: Generator, pixels: Pixels, severe: bool) -> Pixels:
@@ -72,14 +82,39 @@ def clip_on_lens(random: Generator, pixels: Pixels, severe: bool) -> Pixels:
     return frame
 
 
-# Each with the reason that an operator is given.
-FAULTS: list[tuple[str, Callable[[Generator, Pixels, bool], Pixels]]] = [
-    ("blurred", defocus),
-    ("blurred", haze),
-    ("too_dark", underexpose),
-    ("too_dark", shadow),
-    ("glare", glare),
-    ("stray_light", clip_on_lens),
+def dust(random: Generator, pixels: Pixels) -> Pixels:
+    """A few faint specks on the lens, dark or pale."""
+    specks = np.zeros((96, 96), np.float32)
+    for _ in range(random.integers(1, 7)):
+        centre = random.integers(10, 86, 2).tolist()
+        cv2.circle(specks, centre, int(random.integers(1, 4)), (random.uniform(0.1, 0.45),), -1)
+    share = cv2.resize(cv2.GaussianBlur(specks, (0, 0), random.uniform(0.4, 1.2)), pixels.shape[:2])
+    return keep_surround(mix(pixels, np.full(3, random.choice([0, 220])), share), pixels)
+
+
+def develop(random: Generator, pixels: Pixels) -> Pixels:
+    """What follows the optics: noise, sharpening and JPEG. None of them brings back lost detail."""
+    if random.random() < 0.4:
+        noisy = add_noise(random, pixels, log_uniform(random, 1, 8))
+        pixels = keep_surround(noisy, pixels) if random.random() < 0.7 else noisy
+    if random.random() < 0.3:
+        amount, soft = random.uniform(0.3, 1.5), blur(pixels, random.uniform(0.6, 1.5))
+        pixels = np.asarray(cv2.addWeighted(pixels, 1 + amount, soft, -amount, 0), np.uint8)
+    if random.random() < 0.25:
+        quality = [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(35, 96))]
+        _, encoded = cv2.imencode(".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), quality)
+        pixels = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB), np.uint8)
+    return pixels
+
+
+# Each with the reason that an operator is given, and how often it is drawn.
+FAULTS: list[tuple[str, Callable[[Generator, Pixels, bool], Pixels], float]] = [
+    ("blurred", defocus, 0.58),
+    ("blurred", haze, 0.14),
+    ("too_dark", underexpose, 0.08),
+    ("too_dark", shadow, 0.06),
+    ("glare", glare, 0.07),
+    ("stray_light", clip_on_lens, 0.07),
 ]
 
 
@@ -92,27 +127,25 @@ def faintness(pixels: Pixels) -> float:
     return float((1 + np.tanh((FAINT_LEVELS - depth) / 0.35)) / 2)
 
 
+def mix(pixels: Pixels, other: NDArray, share: NDArray | float) -> Pixels:
+    """`other` is a picture or a colour, and `share` is how much of it shows: one number, or (S, S)."""
+    if other.ndim == 1:
+        other = cv2.rectangle(np.empty_like(pixels), (0, 0), pixels.shape[:2], other.tolist(), -1)
+    weights = np.full(pixels.shape[:2], share, np.float32)
+    return np.asarray(cv2.blendLinear(pixels, other, 1 - weights, weights), np.uint8)
+
+
 def _patch(random: Generator, size: int, share: float) -> NDArray[np.float32]:
-    """(size, size, 1), 0 to 1: a soft round region over `share` of the field; a small one lies at the rim."""
+    """(size, size), 0 to 1: a soft round region over `share` of the field; a small one lies at the rim."""
     y, x = np.mgrid[-1:1:32j, -1:1:32j]
     angle, offset = random.uniform(0, 2 * np.pi), random.uniform(0 if share > 0.3 else 1.2, 2)
     distance = np.hypot(x - offset * np.cos(angle), y - offset * np.sin(angle))
     edge = np.quantile(distance[np.hypot(x, y) < 1], share)
     reach = ((edge - distance) / random.uniform(0.15, 0.5) + 0.7).clip(0, 1).astype(np.float32)
-    return np.asarray(cv2.resize(reach, (size, size)), np.float32)[..., None]
-
-
-def _mix(pixels: Pixels, other: NDArray, share: NDArray[np.float32] | np.float32) -> Pixels:
-    return (pixels + (other.astype(np.float32) - pixels) * share).astype(np.uint8)
+    return np.asarray(cv2.resize(reach, (size, size)), np.float32)
 
 
 def _smooth(pixels: Pixels) -> Pixels:
     return np.asarray(
         cv2.resize(cv2.resize(pixels, (5, 5), interpolation=cv2.INTER_AREA), pixels.shape[:2]), np.uint8
     )
-
-
-def _keep_surround(spoiled: Pixels, pixels: Pixels) -> Pixels:
-    """The camera's mask lies behind the optics, so it stays sharp and black."""
-    field = cv2.compare(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.array(4.0), cv2.CMP_GT)
-    return np.asarray(cv2.bitwise_and(spoiled, spoiled, mask=field), np.uint8)

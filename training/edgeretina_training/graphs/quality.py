@@ -20,7 +20,9 @@ VERDICTS = (
     "disc_not_in_view",
     "macula_not_in_view",
 )
+RETINA_HIDDEN = "retina_hidden"  # a ninth verdict, for a survey whose recipe lists it
 CAUSES = VERDICTS[2:6]  # the verdicts that say why a photo is ungradable
+OUT_OF_VIEW = slice(6, 8)  # of VERDICTS
 MIN_FIELD_PX = 224
 MIN_LANDMARK_BELIEF = 0.3  # of a heat map, near its peak
 # The limits on the gauges, set on training and validation photos from ten cameras.
@@ -83,6 +85,7 @@ FUNDUS = Checklist(
         "span": Check("field_too_wide", "the share of the field from the disc to the fovea"),
         "wholeness": Check("retina_hidden", "the share of the field that is lit"),
         "coverage": Check("retina_hidden", "the share that is lit around the disc and the macula"),
+        "unhidden": Check("retina_hidden", "the probability that nothing hides the retina"),
         "enough_vessels": Check("no_vessels", "the share of it that is vessel"),
         "enough_background": Check("no_vessels", "the share of it that is not vessel"),
     },
@@ -102,7 +105,9 @@ def read_survey(
     `verdicts` are the probabilities of VERDICTS. `points` (2, 2) and `belief` (2,) are the disc's and the
     fovea's. `pixels` is the field at the survey's size.
     """
-    absent = dict(zip(VERDICTS, (1 - verdicts).unbind(), strict=True))
+    # A survey without the ninth verdict leaves a hidden retina to the gauges.
+    verdicts = torch.cat([verdicts, torch.zeros(1)])
+    absent = dict(zip((*VERDICTS, RETINA_HIDDEN), (1 - verdicts).unbind(), strict=False))
     fundus = Reading(absent["not_fundus"], 0.5)
     score = absent["not_fundus"] * absent["ungradable"]
     coarse = shrink(pixels, COARSE)
@@ -119,7 +124,7 @@ def read_survey(
     # A poor photo is blamed on each cause that is likely, or else on the likeliest.
     causes = verdicts[2:6]
     is_blamed = ~(causes < causes.max().clamp(max=0.5))
-    # Darkness and haze also take the colours' variety, and have better advice.
+    # Darkness and haze also hide the retina and take its colours' variety, and have better advice.
     gradable = Reading(score, min_quality)
     others = {
         "gradable": gradable,
@@ -131,6 +136,7 @@ def read_survey(
         "span": Reading((points[0] - points[1]).square().sum().sqrt(), MIN_LANDMARK_SPAN, both_in_view),
         "wholeness": Reading(gauges.wholeness(lit), MIN_WHOLENESS),
         "coverage": Reading(gauges.central_coverage(lit, points), MIN_CENTRAL_COVERAGE, both_in_view),
+        "unhidden": Reading(absent[RETINA_HIDDEN], 0.5, gradable.passes),
     }
     return {"fundus": fundus} | {
         name: each._replace(applies=fundus.passes & each.applies) for name, each in others.items()

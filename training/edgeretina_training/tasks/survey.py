@@ -1,7 +1,8 @@
 """Photo quality and landmarks, learned from a few labels, simulated faults and the network's guesses."""
 
+import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -13,29 +14,27 @@ from torch import Tensor, nn
 
 from edgeretina_runtime.datasets.labels import point, read_region_mask
 from edgeretina_runtime.datasets.manifests import Row
+from edgeretina_runtime.datasets.splits import in_turns
 from edgeretina_runtime.errors import ManifestError
 from edgeretina_runtime.evaluation.scoring import auc, ratio
 
-from ..data.augment import another_camera, another_mask, apply_warp, log_uniform, random_warp
-from ..data.faults import FAULTS, faintness
+from ..data.faults import faintness
+from ..data.framing import DISC_RADIUS
 from ..data.non_fundus import non_fundus_picture
 from ..data.squares import Pixels, Square, SquareCache, to_tensor
+from ..data.survey_examples import Example, vary
+from ..data.wrong_kinds import wrong_kind
 from ..graphs.landmarks import cell_centres, locate
-from ..graphs.quality import VERDICTS
+from ..graphs.quality import OUT_OF_VIEW, RETINA_HIDDEN, VERDICTS
 from ..graphs.views import SURVEY_VIEW_PX, survey_view
 from ..networks.survey import SurveyNet
-from . import Predict, Targets
+from . import Predict, Targets, Weights
 
-CAUSES, OUT_OF_VIEW = slice(2, 6), slice(6, 8)  # of VERDICTS
 STORED_PX = 448
-CANVAS_PX = 320
 UNGRADABLE = {"good": 0.0, "usable": 0.3, "reject": 1.0}
-# Lengths below are shares of the field's width, of which a disc's radius is about 0.075.
-DISC_RADIUS = 0.075
-DISC_TO_FOVEA = (0.22, 0.52)
-# How far inside the rim the disc and the fovea must lie to be in view, and below what they are not.
-IN_VIEW_MARGIN = np.array([0.02, 0.1])
-OUT_OF_VIEW_MARGIN = np.array([-0.01, 0.05])
+DISC_TO_FOVEA = (0.22, 0.52)  # as shares of the field's width
+HIDDEN_WEIGHT = 2.0  # in the loss, since other faults count twice: as a cause, and as `ungradable`
+MADE_UP = ("impostors", "wrong_kinds")
 
 
 @dataclass(frozen=True)
@@ -43,17 +42,35 @@ class Settings:
     backbone: str
     decoder_widths: list[int]
     # Of a batch: photos with `landmarks`, a `quality` label, or neither (`unlabelled`, or `faint` ones among
-    # those, whose quality is then guessed from the pixels); and `impostors`.
+    # those, whose quality is then guessed from the pixels); `impostors`, which show no retina; and
+    # `wrong_kinds`, such as red-free photos and montages.
     shares: dict[str, float]
+    verdicts: list[str] = field(default_factory=lambda: list(VERDICTS))
+    max_photos: int | None = None  # to train on; the largest manifests give up rows first
+    # Model-label each photo's landmarks only once, for a stage that starts from a trained network. It saves a
+    # fifth of the time, but a resumed run guesses anew, and so ends with slightly different weights.
+    keep_guesses: bool = False
+
+    def __post_init__(self) -> None:
+        if self.verdicts not in (list(VERDICTS), [*VERDICTS, RETINA_HIDDEN]):
+            raise ValueError(f"verdicts must be {', '.join(VERDICTS)}, and then perhaps {RETINA_HIDDEN}")
 
     def network(self, pretrained: bool) -> nn.Module:
-        return SurveyNet(self.backbone, self.decoder_widths, len(VERDICTS), pretrained)
+        return SurveyNet(self.backbone, self.decoder_widths, len(self.verdicts), pretrained)
+
+    def inheriting(self, parent: Settings, weights: Weights, pretrained: bool) -> tuple[nn.Module, Weights]:
+        """A verdict that the parent knew keeps its weights, and a new one starts as unlikely."""
+        for key, blank in (("verdict_head.weight", 0), ("verdict_head.bias", -1)):
+            rows = dict(zip(parent.verdicts, weights[key], strict=True))
+            new = torch.full_like(weights[key][0], blank)
+            weights[key] = torch.stack([rows.get(name, new) for name in self.verdicts])
+        return self.network(pretrained=False), weights
 
     def task_data(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> SurveyData:
         return SurveyData(self, train, val, cache)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Photo:
     square: Square
     points: NDArray[np.float32]  # (2, 2) disc and fovea as shares of the square; NaN where unlabelled
@@ -75,7 +92,10 @@ class SurveyData:
     def __init__(
         self, settings: Settings, train: Sequence[Row], val: Sequence[Row], cache: SquareCache
     ) -> None:
-        photos, self.val = _describe(train, cache), _describe(val, cache)
+        self.verdicts, self.keep_guesses = settings.verdicts, settings.keep_guesses
+        self.guesses: dict[_Photo, NDArray[np.float32]] = {}
+        photos = _describe(in_turns(train)[: settings.max_photos], cache)
+        self.val = _describe(val, cache)
         if settings.shares.get("faint"):
             photos = [replace(photo, faintness=faintness(photo.square.pixels)) for photo in photos]
         self.by_kind = {kind: [photo for photo in photos if photo.kind == kind] for kind in settings.shares}
@@ -84,10 +104,10 @@ class SurveyData:
                 "No training row has a landmark. Add the columns disc_x, disc_y, fovea_x and fovea_y."
             )
         self.shares = {
-            kind: share
-            for kind, share in settings.shares.items()
-            if self.by_kind[kind] or kind == "impostors"
+            kind: share for kind, share in settings.shares.items() if self.by_kind[kind] or kind in MADE_UP
         }
+        # In a photo with no detail, one could not tell what kind of picture was made of it.
+        self.clear = [photo for photo in photos if photo.faintness < 0.3 and photo.ungradable != 1] or photos
 
     def batch(self, random: Generator, size: int, predict: Predict, done: float) -> tuple[Tensor, Targets]:
         shares = np.array(list(self.shares.values()))
@@ -95,15 +115,34 @@ class SurveyData:
         photos = [
             self.by_kind[kind][random.integers(len(self.by_kind[kind]))]
             for kind in kinds
-            if kind != "impostors"
+            if kind not in MADE_UP
         ]
         examples = [
-            _vary(random, *labelled) for labelled in zip(photos, _complete(photos, predict), strict=True)
+            vary(random, photo.square.pixels, points, _ungradable(photo))
+            for photo, points in zip(photos, self._landmarks(photos, predict), strict=True)
         ]
-        examples += [_non_fundus(random) for _ in range(size - len(photos))]
-        canvases, points, verdicts = zip(*examples, strict=True)
-        targets = {"points": np.stack(points), "verdicts": np.stack(verdicts)}
-        return _view(canvases), {name: torch.from_numpy(target).float() for name, target in targets.items()}
+        examples += [self._made_up(random, kind) for kind in kinds if kind in MADE_UP]
+        verdicts = [[each.verdicts.get(name, np.nan) for name in self.verdicts] for each in examples]
+        targets = {"points": np.stack([each.points for each in examples]), "verdicts": np.array(verdicts)}
+        canvases = [each.pixels for each in examples]
+        # From the canvas's size, linear weights are close to those by area, and several times faster.
+        view = _view(canvases, cv2.INTER_LINEAR)
+        return view, {name: torch.from_numpy(target).float() for name, target in targets.items()}
+
+    def _landmarks(self, photos: list[_Photo], predict: Predict) -> list[NDArray[np.float32]]:
+        if not self.keep_guesses:
+            return _complete(photos, predict)
+        if not self.guesses:
+            for group in itertools.batched(itertools.chain(*self.by_kind.values()), 16, strict=False):
+                self.guesses.update(zip(group, _complete(list(group), predict), strict=True))
+        return [self.guesses[photo] for photo in photos]
+
+    def _made_up(self, random: Generator, kind: str) -> Example:
+        if kind == "impostors":
+            verdicts = dict.fromkeys(("not_fundus", "ungradable", *VERDICTS[OUT_OF_VIEW]), 1.0)
+            return Example(non_fundus_picture(random, SURVEY_VIEW_PX), verdicts)
+        pixels = wrong_kind(random, lambda: self.clear[random.integers(len(self.clear))].square.pixels)
+        return Example(pixels, {"not_fundus": 1})
 
     def loss(self, outputs: list[Tensor], targets: Targets) -> Tensor:
         verdict_maps, heat_maps = outputs
@@ -111,6 +150,7 @@ class SurveyData:
         judging = F.binary_cross_entropy_with_logits(
             verdict_maps.mean((2, 3)), verdicts.nan_to_num(), reduction="none"
         )
+        judging = torch.cat([judging[:, : len(VERDICTS)], HIDDEN_WEIGHT * judging[:, len(VERDICTS) :]], 1)
         size = heat_maps.shape[-1]
         distances = (cell_centres(size).to(points.device) - points.nan_to_num()[:, :, None]).square().sum(-1)
         wanted = (-distances * size**2 / (2 * 0.7**2)).softmax(-1)
@@ -135,6 +175,8 @@ class SurveyData:
             "fovea_found": ratio((errors[:, 1] < DISC_RADIUS).sum(), np.isfinite(errors[:, 1]).sum()),
             "eye_accuracy": ratio(sum(sided), len(sided)),
             "in_view": float((verdicts[:, OUT_OF_VIEW].max(1) < 0.5).mean()),
+            "is_fundus": float((verdicts[:, 0] < 0.5).mean()),
+            "not_hidden": float((verdicts[:, len(VERDICTS) :] < 0.5).all(1).mean()),
         }
 
 
@@ -149,12 +191,22 @@ def _describe(rows: Sequence[Row], cache: SquareCache) -> list[_Photo]:
         quality = row.text("quality").lower()
         if quality and quality not in UNGRADABLE:
             raise row.error(f"quality is {quality!r}. Give one of: {', '.join(UNGRADABLE)}.")
-        keywords = row.text("keywords").lower()
-        clear = bool(keywords) and not any(
-            word in keywords for word in ("cataract", "opacity", "dust", "quality")
-        )
-        photos.append(_Photo(square, points, UNGRADABLE.get(quality, np.nan), row.eye, clear))
+        photos.append(_Photo(square, points, UNGRADABLE.get(quality, np.nan), row.eye, _presumed_clear(row)))
     return photos
+
+
+def _presumed_clear(row: Row) -> bool:
+    """Where a manifest grades quality, an empty cell is unknown, unless the photo was given a diagnosis."""
+    diagnosis = (row.text("keywords") or row.text("finding")).lower()
+    remarked = any(word in diagnosis for word in ("cataract", "opacity", "dust", "quality"))
+    return not remarked and row.text("media_opacity") != "1" and bool(diagnosis or "quality" not in row.cells)
+
+
+def _ungradable(photo: _Photo) -> float:
+    """The photo's label, else a guess from its detail if it is faint or presumed clear, else NaN."""
+    guessable = photo.presumed_clear or photo.kind in ("landmarks", "faint")
+    guess = photo.faintness**2 if photo.presumed_clear else photo.faintness
+    return max(0.03, guess) if np.isnan(photo.ungradable) and guessable else photo.ungradable
 
 
 def _complete(photos: list[_Photo], predict: Predict) -> list[NDArray[np.float32]]:
@@ -177,76 +229,7 @@ def _side(points: NDArray[np.float32]) -> str:
     return "right" if points[0, 0] > points[1, 0] else "left"
 
 
-def _vary(random: Generator, photo: _Photo, points: NDArray[np.float32]) -> tuple[Pixels, NDArray, NDArray]:
-    located = not np.isnan(points).all()
-    narrow = located and random.random() < 0.35
-    canvas, points, out_of_view = _reframe(random, photo.square.pixels, points, narrow)
-    verdicts = np.full(len(VERDICTS), np.nan)
-    verdicts[0], verdicts[OUT_OF_VIEW] = 0, out_of_view
-    # A crop may leave out what was wrong with the photo, and enlarging it blurs it.
-    presumed_good = (
-        np.isnan(photo.ungradable) and located and (photo.presumed_clear or photo.kind == "landmarks")
-    )
-    ungradable = photo.ungradable
-    if np.isnan(ungradable) and (presumed_good or photo.kind == "faint"):
-        ungradable = max(0.05, photo.faintness)
-    verdicts[1] = np.nan if narrow and ungradable > 0.05 else ungradable
-    if verdicts[1] < 0.1:
-        verdicts[CAUSES] = 0
-
-    canvas = another_camera(random, canvas, strength=0.9)
-    chance = random.random()
-    if chance < 0.45:
-        cause, spoil = FAULTS[random.integers(len(FAULTS))]
-        severe = chance < 0.2
-        canvas = spoil(random, canvas, severe)
-        if severe:
-            verdicts[1], verdicts[VERDICTS.index(cause)], verdicts[OUT_OF_VIEW] = 1, 1, np.nan
-            points = np.full((2, 2), np.nan)
-    return canvas, points, verdicts
-
-
-def _reframe(
-    random: Generator, pixels: Pixels, points: NDArray, narrow: bool
-) -> tuple[Pixels, NDArray, NDArray]:
-    """Aim a camera anew. Returns the picture, the landmarks in view, and 1 for each that is out of it."""
-    zoom = log_uniform(random, 1.15, 3) if narrow else random.uniform(0.98, 1.15)
-    angle, reach = random.uniform(0, 2 * np.pi), abs(0.5 - 0.5 / zoom) + 0.06 * narrow
-    centre = 0.5 + reach * random.random() ** 0.4 * np.array([np.cos(angle), np.sin(angle)])
-    turn = float(random.choice([20, 180], p=[0.7, 0.3]))
-    warp = random_warp(random, centre * STORED_PX - 0.5, zoom * CANVAS_PX / STORED_PX, CANVAS_PX, turn)
-    canvas = apply_warp(pixels, warp, CANVAS_PX)
-    points = ((points * STORED_PX - 0.5) @ warp[:, :2].T + warp[:, 2] + 0.5) / CANVAS_PX
-
-    half_height = random.choice([0.5, random.uniform(0.33, 0.5)], p=[0.65, 0.35])
-    radius = random.choice([0.5, random.uniform(0.5, 0.72)], p=[0.7, 0.3])
-    outside = cv2.circle(
-        np.ones(canvas.shape[:2], np.uint8), (CANVAS_PX // 2,) * 2, int(radius * CANVAS_PX), (0,), -1
-    )
-    canvas[outside > 0] = 255 if random.random() < 0.02 else 0
-    bar = int((0.5 - half_height) * CANVAS_PX)
-    canvas[:bar] = canvas[CANVAS_PX - bar :] = 0
-    offsets = np.abs(points - 0.5)
-    margins = (
-        np.minimum(radius - np.linalg.norm(offsets, axis=1), ([0.5, half_height] - offsets).min(1)) / zoom
-    )
-    out_of_view = np.select([margins > IN_VIEW_MARGIN, margins < OUT_OF_VIEW_MARGIN], [0, 1], np.nan)
-    return (
-        another_mask(random, canvas, max_clip=0),
-        np.where(margins[:, None] > 0, points, np.nan),
-        out_of_view,
-    )
-
-
-def _non_fundus(random: Generator) -> tuple[Pixels, NDArray, NDArray]:
-    verdicts = np.full(len(VERDICTS), np.nan)
-    verdicts[:2] = verdicts[OUT_OF_VIEW] = 1
-    return non_fundus_picture(random, SURVEY_VIEW_PX), np.full((2, 2), np.nan), verdicts
-
-
-def _view(pictures: Sequence[Pixels]) -> Tensor:
+def _view(pictures: Sequence[Pixels], method: int = cv2.INTER_AREA) -> Tensor:
     size = (SURVEY_VIEW_PX, SURVEY_VIEW_PX)
-    small = [
-        np.asarray(cv2.resize(picture, size, interpolation=cv2.INTER_AREA), np.uint8) for picture in pictures
-    ]
+    small = [np.asarray(cv2.resize(picture, size, interpolation=method), np.uint8) for picture in pictures]
     return survey_view(to_tensor(small))

@@ -53,7 +53,7 @@ SURVEY_MARGINS = {
     "fundus": Margin("quality", ("",)),
     "size": FUNDUS.margin("size", 1.0),
     "gradable": FUNDUS.margin(
-        "blurred", "quality", *(f"reason {name}" for name in (*quality.CAUSES, "one_colour"))
+        "blurred", "quality", *(f"reason {name}" for name in (*quality.CAUSES, "one_colour", "retina_hidden"))
     ),
     **{f"{cause}_blamed": Margin(0.16, (f"reason {cause}",)) for cause in quality.CAUSES},
     **{name: FUNDUS.margin(name, 0.01) for name in ("sharpness", "colour", "wholeness")},
@@ -67,6 +67,7 @@ SURVEY_MARGINS = {
     },
     "span": FUNDUS.margin("span", "fovea"),
     "coverage": FUNDUS.margin("coverage", "quality"),
+    "unhidden": FUNDUS.margin("unhidden", "quality"),
     "level": Margin(0.1, ("eye",)),
 }
 
