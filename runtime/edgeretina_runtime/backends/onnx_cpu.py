@@ -9,6 +9,9 @@ import onnxruntime
 from ..errors import BackendError, BundleError
 from .interface import Graph, GraphFiles, Runner, Tensors, weights_file
 
+# The variable that this package sets comes too late for a program that imported ONNX Runtime first.
+onnxruntime.disable_telemetry_events()
+
 # TensorRT takes only int8 with zero point 0, but ONNX Runtime fuses ReLUs and residual branches only in
 # uint8. So all activations share two zero points, whose stored type and value are swapped on loading.
 # Every value within the calibrated range stays the same. The bytes are a TensorProto's type, name and data.
@@ -75,7 +78,6 @@ def load_model(model: bytes, name: str, threads: int | None = None, weights: byt
 @functools.cache
 def _share_memory() -> None:
     """One arena for all sessions: they run one after another, so each reuses the last one's memory."""
-    onnxruntime.disable_telemetry_events()
     cpu = onnxruntime.OrtMemoryInfo(
         "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
     )

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import ctypes
+import os
 import threading
 import time
+import weakref
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -22,6 +25,7 @@ class Pipeline:
         self.backend = backend
         self._runners: dict[str, Runner] = {}
         self._loading = threading.Lock()
+        _PIPELINES.add(self)
 
     def plan(self, tasks: Iterable[str]) -> list[Graph]:
         """The graphs that `tasks` need, in running order."""
@@ -75,3 +79,24 @@ class Pipeline:
         with self._loading:
             self._runners.clear()
             self.backend.close()
+
+    def _start_afresh(self) -> None:
+        """A forked child has none of its parent's threads, so it loads the graphs again.
+
+        Running or freeing one of the parent's sessions would wait for those threads for ever. An extra
+        reference keeps them from being freed, even when the child exits.
+        """
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._runners))
+        self._runners, self._loading = {}, threading.Lock()
+
+
+_PIPELINES: weakref.WeakSet[Pipeline] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for pipeline in _PIPELINES:
+        pipeline._start_afresh()
+
+
+if hasattr(os, "register_at_fork"):  # Windows cannot fork
+    os.register_at_fork(after_in_child=_after_fork)
