@@ -178,7 +178,7 @@ test("a field that is small in its frame is decoded again, finer", async () => {
     const { width } = sizes(fullSize).at(-1) ?? fullSize;
     const data = new Uint8Array(3 * width * width);
     for (let row = width / 4; row < (3 * width) / 4; row++) {
-      data.fill(150, 3 * (row + 0.25) * width, 3 * (row + 0.75) * width);
+      for (let x = width / 4; x < (3 * width) / 4; x++) data.set([150, 70, 30], 3 * (row * width + x));
     }
     decoded.push(width);
     return { data, width, height: width, fullSize };
