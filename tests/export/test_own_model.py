@@ -62,7 +62,7 @@ def trained_unet(pixels):
     optimiser = torch.optim.Adam(network.parameters(), 0.02)
     for _ in range(80):
         optimiser.zero_grad()
-        F.cross_entropy(network(picture), label).backward()
+        F.cross_entropy(network(picture), label, torch.tensor([1.0, 1, 20])).backward()
         optimiser.step()
     return network.eval()
 
@@ -130,7 +130,7 @@ def test_the_scores_are_those_of_the_users_own_preprocessing(project, own, demo_
     import onnxruntime
 
     result = own.screen(demo_pixels)
-    left, top, side = np.round(result.field_box).astype(int)
+    left, top, side = map(round, result.field_box)
     square = (
         Image.fromarray(demo_pixels).crop((left, top, left + side, top + side)).resize((224, 224), Image.BOX)
     )

@@ -75,6 +75,8 @@ def replay(
                     traced.update(tensors)
                 yield reference, Answers.from_trace(result, tensors, manifest)
             except PhotoError as error:
+                if str(error).endswith(tuple(filter(None, manifest.labels["refusals"]))):
+                    stage = "decode"  # the bundle refused the pixels that it was given
                 failures.append((f"The reference has an answer, but here {error}".removesuffix("."), stage))
 
     unshared = sorted(recording.networks.keys() ^ manifest.training.keys())

@@ -145,7 +145,7 @@ def test_engines_are_built_again_for_another_platform_tensorrt_or_gpu(
 
 def test_only_a_changed_network_is_built_again(gpu, bundle, monkeypatch):
     start(bundle)
-    monkeypatch.setattr(golden, "require_golden", lambda screener: None)
+    monkeypatch.setattr(golden, "require_golden", lambda bundle, backend: None)
     with Screener(make_bundle(bundle.folder, last=7), "tensorrt") as screener:
         assert np.array_equal(answer(screener), 42 * X)
     assert gpu.builds == 3
@@ -205,7 +205,7 @@ def test_engines_that_fail_the_golden_case_are_refused_and_deleted(gpu, bundle, 
 
 
 def test_engines_left_by_an_interrupted_start_are_kept_but_not_trusted(gpu, bundle, monkeypatch):
-    def interrupt(screener):
+    def interrupt(bundle, backend):
         raise KeyboardInterrupt
 
     gpu.distort = np.sqrt

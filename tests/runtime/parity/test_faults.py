@@ -125,7 +125,8 @@ def test_a_nearest_neighbour_resize_is_blamed_on_prepare(
         return rows.index_select(0, inside.long()).float() * (inside == places)[:, None]
 
     monkeypatch.setattr(field, "resample_rows", nearest_rows)
-    faulty = with_graph(screener, "prepare", trace(steps["prepare"], examples))
+    changed = replace(steps["prepare"], identity="with nearest rows")
+    faulty = with_graph(screener, "prepare", trace(changed, examples))
     assert_blamed(faulty, demo_reference, "prepare")
 
 

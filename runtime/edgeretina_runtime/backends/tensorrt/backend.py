@@ -24,7 +24,7 @@ class TensorRTBackend:
     def __init__(
         self, bundle: GraphFiles, threads: int | None, prove: Prove, folder: Path | None = None
     ) -> None:
-        self._bundle, self._require_golden = bundle, prove
+        self._bundle = bundle
         self._cpu = OnnxRuntimeBackend(bundle, threads)
         self._runners: dict[str, EngineRunner] = {}
         self._plans: dict[str, bytes] = {}
@@ -33,7 +33,7 @@ class TensorRTBackend:
         try:
             self._library = find_library()
             self.cache = EngineCache(folder, bundle, self._library, self._device)
-            self._open()
+            self._open(prove)
         except BaseException:
             self.close()
             raise
@@ -45,7 +45,7 @@ class TensorRTBackend:
     def close(self) -> None:
         self._release()
 
-    def _open(self) -> None:
+    def _open(self, prove: Prove) -> None:
         networks = networks_of(self._bundle)
         # The usual start takes no lock and writes nothing, so the folder may be read-only.
         if not (all(map(self._load_cached, networks)) and self.cache.has_passed(self._plans)):
@@ -56,7 +56,7 @@ class TensorRTBackend:
                             plan = _build(graph, self._bundle, self._library, self.cache)
                         self._load(graph, plan)
                 if not self.cache.has_passed(self._plans):
-                    self._prove(networks)
+                    self._prove(prove, networks)
         self._plans.clear()
 
     def _load_cached(self, graph: Graph) -> bool:
@@ -69,9 +69,9 @@ class TensorRTBackend:
         self._runners[graph.name] = EngineRunner(graph, plan, self._library, self._device)
         self._plans[graph.name] = plan
 
-    def _prove(self, networks: list[Graph]) -> None:
+    def _prove(self, prove: Prove, networks: list[Graph]) -> None:
         try:
-            self._require_golden(self)
+            prove(self)
         except BackendError as error:
             # A new build may choose other kernels, and pass.
             for graph in networks:
