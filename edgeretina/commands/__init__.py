@@ -1,6 +1,6 @@
 """One module for each command, with `add_arguments(parser)` and `run(options)`; its docstring is its help.
 
-All are imported at each start, so each imports what does its work inside `run`.
+Every module here is imported at each start, so each keeps its slow imports inside `run`.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ def add_bundle_arguments(parser: argparse.ArgumentParser) -> None:
 
 @contextlib.contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
-    """Around imports that a plain install lacks."""
+    """Wraps imports that a plain install lacks, and turns their failure into advice on what to install."""
     if problem := too_old_for("This command"):
         raise UsageError(problem)
     try:

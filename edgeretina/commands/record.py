@@ -1,4 +1,4 @@
-"""Save the PyTorch reference's answers, for `edgeretina parity` to hold a device against."""
+"""Save the PyTorch reference's answers, which `edgeretina parity` compares with a device's."""
 
 from __future__ import annotations
 

@@ -39,7 +39,7 @@ class Options:
     precision: str | None = None  # by default int8, or float32 for a network over 2 GB
     prune: float = 0.0  # the share of channels to remove from each given run
     data: Sequence[Path] | None = None  # by default, what the runs recorded
-    base: Path | None = None  # the bundle that lends the networks which no run gives
+    base: Path | None = None  # the bundle that supplies each network for which no run is given
     budget: Mapping[str, float] = field(default_factory=DEFAULT_BUDGET.copy)
     sensitivity: float = DEFAULT_SENSITIVITY
     max_checked: int = 200
@@ -155,14 +155,14 @@ class _Attempt:
                 trial = everything
 
     def _try(self, names: Iterable[str], photos: Sequence[int]) -> tuple[EvaluationRun, Verdict]:
-        """With only these networks converted."""
+        """Checks `photos` with only the named networks converted, and the others in float32."""
         screener = Screener(Bundle(self.exact.manifest, self._files(names)), "onnxruntime")
         converted = EvaluationRun.of(screener, [self.samples.checking[at] for at in photos], "check")
         reference = replace(self.reference, answers=[self.reference.answers[at] for at in photos])
         return converted, converted.against(reference, self.options.budget)
 
     def _at_fault(self, failed: Sequence[int]) -> list[str]:
-        """By experiment, since the survey's rounding moves the disc's crop and would pass for the disc's."""
+        """Finds the networks at fault by converting each alone, as one's error can show up in another."""
         if len(self.networks) == 1:
             return list(self.networks)
         verdicts = {name: self._try([name], failed[:TRIAL_PHOTOS])[1] for name in self.networks}
@@ -170,7 +170,7 @@ class _Attempt:
         return alone or self._named([each.first_diverged for each in self.verdict.photos])
 
     def _at_fault_in_the_end(self) -> list[str]:
-        """By the golden case and the gates that need labels, once every photo is within the budget."""
+        """Finds the networks that fail the golden case or the label gates, once all photos are in budget."""
         converted = Screener(Bundle(self.exact.manifest, self._files(self.networks)), "onnxruntime")
         gates = label_gates(self.reference.photos(), self.converted.photos(), self.options.budget)
         return self._named(
@@ -217,7 +217,7 @@ class _Attempt:
         planned = screener.pipeline.plan(self.exact.manifest.tasks)
         preparing = [graph for graph in planned if graph.stage == "prepare" and graph.name != "prepare"]
         for row in self.samples.range_photos if self.precision == "int8" else []:
-            # Every view is wanted, even of a photo that a half-trained survey takes for no fundus.
+            # Every view is wanted, even of a photo that a half-trained survey rejects as not a fundus.
             graphs = [replace(graph, only_if=None) for graph in preparing]
             tensors = screener.pipeline.run(graphs, screener.trace(row.photo, ["quality"])[1])
             for name, view in names.items():

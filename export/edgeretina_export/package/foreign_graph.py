@@ -70,7 +70,7 @@ class ForeignGraph:
         return side
 
     def remove_last_activation(self) -> str | None:
-        """The later graphs work on logits, which int8 also keeps better. Gives what was removed."""
+        """Removes a final sigmoid or softmax, and returns its name. Later graphs, and int8, want logits."""
         graph = self.ir.graph
         last = graph.outputs[0].producer()
         while last and last.op_type == "Identity" and last.inputs[0]:
@@ -81,7 +81,7 @@ class ForeignGraph:
         return last.op_type
 
     def model(self) -> onnx.ModelProto:
-        """Refuses operators that TensorRT lacks, before ONNX Runtime can say less about them."""
+        """Optimises and lints the model. The linter's errors are clearer than ONNX Runtime's would be."""
         ir = self.ir
         try:
             if ir.opset_imports.get("") not in USABLE_OPSETS:
@@ -99,7 +99,7 @@ class ForeignGraph:
         return model
 
     def finished(self, sees: str, gives: str) -> onnx.ModelProto:
-        """After `model`, with the names that its spec has for its input and its output."""
+        """Returns the model with its input and output renamed as in its spec. Call `model` first."""
         graph = self.ir.graph
         for number, weight in enumerate(list(graph.initializers.values())):
             if weight.name in (sees, gives):

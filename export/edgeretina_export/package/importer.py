@@ -50,7 +50,7 @@ class ImportOptions:
 
 
 def import_model(file: Path, options: ImportOptions, out: Path) -> Run:
-    """Raises `UsageError` with the cause, and writes nothing, unless every command can take the model."""
+    """Writes the model as a run. If some command could not use it, raises `UsageError` and writes nothing."""
     if out.exists() and (not out.is_dir() or any(out.iterdir())) and not _holds_an_import(out):
         raise UsageError(f"{out} is in use, and is no earlier import. Give a new --out folder.")
     graph = ForeignGraph.read(file)
@@ -68,7 +68,7 @@ def import_model(file: Path, options: ImportOptions, out: Path) -> Run:
 
     channels = _count_channels(graph.model(), size_px, options.output, file)
     classes, single_label = _classes(options, channels, single_label, activation == "Sigmoid")
-    # A deviation over 1 is of pixels from 0 to 255.
+    # A mean or deviation over 1 must be for pixels from 0 to 255.
     unit = 255 if max(*options.mean, *options.std) > 1 else 1
     mean, std = ([each / unit for each in values] for values in (options.mean, options.std))
     settings = Settings(options.name, options.output, classes, size_px, mean, std, single_label)
@@ -93,7 +93,7 @@ def _holds_an_import(folder: Path) -> bool:
 
 
 def _count_channels(model: onnx.ModelProto, size_px: int, output: str, file: Path) -> int:
-    """By running the model, since a file need not state its output's shape."""
+    """Counts the output's channels by running the model, since a file need not state its output's shape."""
     view = np.random.default_rng(0).normal(size=(1, 3, size_px, size_px)).astype(np.float32)
     try:
         (logits,) = load_model(model.SerializeToString(), file.name, 1)(

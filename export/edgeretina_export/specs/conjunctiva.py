@@ -33,7 +33,7 @@ def spec(settings: Settings) -> NetworkSpec:
 
 
 def drawn_conjunctiva(seed: int = 0) -> NDArray[np.uint8]:
-    """A pink crescent with vessels, on black. It is the golden photo, which must be nobody's."""
+    """A pink crescent with vessels, on black. It is the golden photo, so no patient's is needed."""
     random = np.random.default_rng(seed)
     tones = random.normal([215, 135, 135], 10, (3, 5, 3)).astype(np.uint8)
     pixels = cv2.resize(tones, (320, 130))

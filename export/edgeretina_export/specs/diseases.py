@@ -1,4 +1,4 @@
-"""The disease network, and what follows any network in its place: probabilities, flags and the outcome."""
+"""The disease network, and the deciding steps that it shares with any network that replaces it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -49,9 +49,9 @@ def deciding(
     patient: Callable[..., Any] = diseases.patient,
     distinct_from_faults: Sequence[str] = (),
 ) -> NetworkSpec:
-    """`network`, whose last step gives `disease_logits`, with the rules that decide from them.
+    """Adds the steps that decide the outcome to `network`, whose last step must give `disease_logits`.
 
-    On a spoiled photo, only the classes that are known to be `distinct_from_faults` can refer.
+    On a photo whose fault can mimic disease, only the classes in `distinct_from_faults` can refer.
     """
     decide = graph_step(
         diseases.interpret_diseases, only_if=network.only_if, classes=classes, checklist=checklist
@@ -68,7 +68,7 @@ def deciding(
         keys=["diseases"],
         figures=["probability"],
     )
-    # Cautious, until `calibrate` fits them.
+    # Cautious defaults, used until `calibrate` fits them.
     settings = {
         "calibration_scale": [1.0] * len(classes),
         "calibration_bias": [0.0] * len(classes),

@@ -32,7 +32,7 @@ class Examination:
     specs: dict[str, NetworkSpec]
     steps: list[Step]
     draft: Bundle  # the manifest, and the ONNX files of the networks that are imported or that no run gives
-    photo: NDArray[np.uint8]  # the graphs are traced on it, and it is the golden case's
+    photo: NDArray[np.uint8]  # the golden photo, on which the graphs are also traced
 
     @classmethod
     def from_runs(cls, folders: Iterable[str | Path], base: str | Path | None = None) -> Self:
@@ -66,7 +66,7 @@ class Examination:
         return cls(runs, specs, steps, Bundle(manifest, files), photo)
 
     def in_the_graphs_of(self, bundle: Bundle) -> Self:
-        """With only the networks run by PyTorch, for a bundle whose rules are older than this code's."""
+        """Runs only the networks in PyTorch, and the rest from `bundle`, whose rules are older than ours."""
         networks = [step for step in self.steps if step.graph.stage == "network"]
         manifest = replace(bundle.manifest, training=self.draft.manifest.training)
         return replace(self, steps=networks, draft=Bundle(manifest, {**bundle.files, **self.draft.files}))

@@ -1,4 +1,4 @@
-"""From a bundle's network specs to its manifest."""
+"""Builds a bundle's manifest from its network specs."""
 
 import importlib
 from collections.abc import Sequence
@@ -13,13 +13,13 @@ from .spec import NetworkSpec
 
 
 def spec_for(recipe: Recipe) -> NetworkSpec:
-    """Each training task has a module of its own name here."""
+    """Finds a recipe's spec, in the module of this package that is named after the recipe's task."""
     settings = task_for(recipe)
     return importlib.import_module(f"{__package__}.{recipe.task}").spec(settings)
 
 
 def manifest_of(specs: Sequence[NetworkSpec], kind: str, working_size_px: int) -> BundleManifest:
-    """A task is whatever graphs give its outputs, so no list of them is kept."""
+    """Builds the manifest. Each task's graphs are found by working back from its outputs."""
     screening = [step.graph for spec in specs for step in spec.steps(None)]
     graphs = screening + [step.graph for spec in specs for step in spec.on_request]
     outputs = [output for spec in specs for output in spec.outputs]
@@ -38,7 +38,7 @@ def manifest_of(specs: Sequence[NetworkSpec], kind: str, working_size_px: int) -
 
 
 def _refuse_shared_names(specs: Sequence[NetworkSpec]) -> None:
-    """A user's network names its graphs, its tensors and its output after itself."""
+    """Refuses a name clash, which can arise because an imported network's parts are named after it."""
     taken: set[str] = set()
     for spec in specs:
         graphs = [step.graph for step in spec.steps(None) + spec.on_request]

@@ -1,4 +1,4 @@
-"""What every bundle has before its diseases, for a fundus or a conjunctiva: the checks on the photo."""
+"""The checks on the photo, which fundus and conjunctiva bundles share."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""What a network's declaration holds. Both a bundle's graphs and the PyTorch reference come from it."""
+"""The types that declare a network. Both a bundle's graphs and the PyTorch reference are built from them."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +12,7 @@ from edgeretina_runtime.backends.interface import Graph, Tensors
 from edgeretina_runtime.bundle.outputs import Output
 from edgeretina_training.graphs.checks import Margin
 
-ON_A_FUNDUS = "is_fundus"  # a picture of no retina stops at the survey, before the costly networks
+ON_A_FUNDUS = "is_fundus"  # a picture that shows no retina stops at the survey, before the costly networks
 
 
 @dataclass(frozen=True)
@@ -21,14 +21,14 @@ class Step:
 
     graph: Graph
     function: Callable[..., Any] | None  # None for a network that comes as an ONNX file
-    free_axes: dict[str, list[int]] = field(default_factory=dict)  # of inputs whose size varies
+    free_axes: dict[str, list[int]] = field(default_factory=dict)  # by input, the axes whose size varies
     examples: Tensors = field(default_factory=dict)  # to trace with, for inputs that no screening gives
     identity: str | None = None  # equal for two steps that compute the same; a network has none
 
 
 @dataclass(frozen=True)
 class NetworkSpec:
-    """One network: what it sees, the graphs before and after it, what it gives, and how exactly."""
+    """One network: what it sees, the graphs before and after it, its outputs and their tolerances."""
 
     name: str
     before: list[Step]
@@ -37,9 +37,9 @@ class NetworkSpec:
     after: list[Step]
     outputs: list[Output]
     only_if: str | None = ON_A_FUNDUS
-    on_request: list[Step] = field(default_factory=list)  # graphs that are part of no screening
-    settings: dict[str, Any] = field(default_factory=dict)  # their defaults; fitted ones go with the weights
-    labels: dict[str, Any] = field(default_factory=dict)  # the names of what its graphs number
+    on_request: list[Step] = field(default_factory=list)  # graphs outside every task, such as `patient`
+    settings: dict[str, Any] = field(default_factory=dict)  # defaults; a reused network keeps its fitted ones
+    labels: dict[str, Any] = field(default_factory=dict)  # the lists that its graphs give indices into
     margins: dict[str, Mapping[str, Margin]] = field(default_factory=dict)  # by tensor
 
     def steps(self, network: Callable[..., Any] | None) -> list[Step]:
@@ -62,7 +62,7 @@ def graph_step(
     renamed: Mapping[str, str] | None = None,
     **constants: Any,
 ) -> Step:
-    """The function's arguments name the graph's inputs, and the fields of its named tuple the outputs.
+    """Makes a step from a function. Its arguments name the inputs, and its named tuple the outputs.
 
     `constants` are the other arguments. `renamed` gives other names to the graph or to its tensors.
     """

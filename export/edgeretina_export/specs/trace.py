@@ -1,4 +1,4 @@
-"""From a step's PyTorch code to a float32 ONNX graph."""
+"""Traces a step's PyTorch code to a float32 ONNX graph."""
 
 import ast
 import math
@@ -84,7 +84,7 @@ def _export(step: Step, examples: Tensors) -> onnx.ModelProto:
 
 
 def name_by_layer(graph: onnx_ir.Graph) -> None:
-    """Such as /head/Conv, for messages and the manifest. The exporter's names can also repeat an input's."""
+    """Names each node by its layer, such as /head/Conv. The exporter's own names can clash with inputs."""
     seen = Counter[str]()
     for node in graph:
         scopes = ast.literal_eval(node.metadata_props.get("pkg.torch.onnx.name_scopes", "[]"))
@@ -103,7 +103,7 @@ def _gather(values: Any, axis: int, entries: Any, sparse_grad: bool = False) -> 
 
 
 def _folded(traced: onnx.ModelProto) -> onnx.ModelProto:
-    """With its constants worked out now, and not each time that a device loads it."""
+    """Folds the graph's constants now, so that a device need not do it each time that it loads."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.log_severity_level = 3

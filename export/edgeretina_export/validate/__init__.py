@@ -1,1 +1,1 @@
-"""Holding a converted network against its float32 self."""
+"""Checks converted networks against the float32 reference."""

@@ -1,4 +1,4 @@
-"""Holding a bundle against the reference, on the same labelled photos."""
+"""Compares a bundle with the reference, on the same labelled photos."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class EvaluationRun:
             except PhotoError as error:
                 raise row.error(str(error)) from error
             name = data_name(row.manifest)
-            # The bundle keeps these names, so they hold no more of the user's paths than the manifest's own.
+            # These names are saved in the bundle, so they give a manifest and a row, never a photo's path.
             answers.append(
                 Answers.from_trace(result, tensors, screener.bundle.manifest).named(f"{name}, row {row.line}")
             )

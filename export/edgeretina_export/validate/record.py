@@ -23,7 +23,7 @@ def record(
     on_error: Callable[[PhotoError], None],
     bundle: str | Path | None = None,
 ) -> ReferenceFile:
-    """`bundle` gives the settings where its classes are the runs', and any network that no run gives."""
+    """Writes a reference file. `bundle` supplies missing networks, and its settings if the classes match."""
     examination, lender = Examination.from_runs(runs, bundle), Bundle.open(bundle)
     same_classes = lender.manifest.labels.get("diseases") == examination.draft.manifest.labels["diseases"]
     if same_classes and lender.manifest.has_format1_graphs:

@@ -1,4 +1,4 @@
-"""Which photos calibrate an export, and which check it. Never a `test` row."""
+"""Chooses the photos that set an export's int8 ranges, and those that check it. Never a `test` row."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ MIN_CHECKED_PHOTOS = 16
 class Samples:
     range_photos: list[Row]
     validation: list[Row]  # all of them
-    checking: list[Row]  # validation rows, made up with training rows when there are few
+    checking: list[Row]  # validation rows, topped up with training rows when there are few
 
     @classmethod
     def from_manifests(cls, manifests: Sequence[Path], max_checked: int) -> Samples:

@@ -13,8 +13,8 @@ from .onnx_cpu import OnnxRuntimeBackend
 
 BACKENDS = ("auto", "onnxruntime", "tensorrt")
 
-# One of BACKENDS; or a user's own, as an object, as what makes one from the bundle and the count of
-# threads, or as the name of that, such as "my_package.npu:Backend".
+# One of BACKENDS, or a user's own backend. That may be an instance, a class or function that makes one from
+# the bundle and the count of threads, or a name to import, such as "my_package.npu:Backend".
 BackendChoice: TypeAlias = "str | Backend | Callable[[Any, int | None], Backend]"
 
 
@@ -33,7 +33,7 @@ def open_backend(choice: BackendChoice, bundle: GraphFiles, threads: int | None,
 
 
 def check_backend(name: str) -> None:
-    """For a process that leaves the opening to its workers."""
+    """Checks a backend's name without opening it, for a process whose workers will open it."""
     if name not in BACKENDS:
         _imported(name)
 

@@ -11,7 +11,7 @@ from typing import Any, Protocol, runtime_checkable
 from numpy.typing import NDArray
 
 Tensors = dict[str, NDArray[Any]]
-Runner = Callable[[Tensors], Tensors]  # safe to call from several threads; owns none of what it returns
+Runner = Callable[[Tensors], Tensors]  # must be thread-safe, and must not reuse the arrays that it returns
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ MANIFEST, SEAL = "manifest.json", "manifest.sha256"
 
 
 def is_installed(package: str) -> bool:
-    """Without importing it. A bare folder of that name, such as type stubs leave, does not count."""
+    """Looks for a package without importing it. A bare folder, such as type stubs leave, does not count."""
     spec = importlib.util.find_spec(package)
     return spec is not None and spec.origin is not None
 

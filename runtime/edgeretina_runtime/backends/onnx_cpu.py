@@ -1,4 +1,4 @@
-"""ONNX Runtime on the CPU. No other provider is asked for, since a failing one falls back without a word."""
+"""ONNX Runtime on the CPU. No other provider is asked for, since a failing one falls back silently."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def load_model(model: bytes, name: str, threads: int | None = None, weights: byt
     options.intra_op_num_threads = threads or 0
     options.log_severity_level = 4  # errors arrive as exceptions
     options.add_session_config_entry("session.use_env_allocators", "1")
-    # Or each graph's idle threads would spin while the next graph runs.
+    # Otherwise each graph's idle threads would spin while the next graph runs.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # A pattern is kept for every input shape, so memory would grow with each new photo size.
     options.enable_mem_pattern = False

@@ -1,4 +1,4 @@
-"""A bundle's folder: reading it with every hash checked, and writing it whole."""
+"""A bundle's folder: reading it with every hash checked, and writing it atomically."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Bundle:
 
     manifest: BundleManifest
     files: Mapping[str, bytes] = field(repr=False)
-    sha256: str = ""  # of the manifest, which holds every other file's; empty until the bundle is saved
+    sha256: str = ""  # the manifest's hash, which covers every other file; empty until the bundle is saved
     folder: Path | None = None
 
     @classmethod
@@ -94,7 +94,7 @@ def check_destination(folder: str | os.PathLike[str]) -> Path:
     """Refuse a place where saving a bundle would destroy anything but an earlier bundle."""
     folder = Path(folder).resolve()
     found = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir()}
-    # With no earlier bundle, every file there is someone else's.
+    # Only the files that an earlier bundle's manifest lists may be replaced.
     with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
         found -= {*json.loads((folder / MANIFEST).read_bytes())["files"], MANIFEST, SEAL}
     if found or folder.is_file():
@@ -104,7 +104,7 @@ def check_destination(folder: str | os.PathLike[str]) -> Path:
 
 
 def _read(folder: Path, name: str) -> bytes:
-    # The Windows reading of a path is the stricter: it knows both slashes and drive letters.
+    # Parsed as a Windows path, which is the stricter check: it knows both slashes, and drive letters.
     if PureWindowsPath(name).anchor or ".." in PureWindowsPath(name).parts:
         raise BundleError(f"{folder / MANIFEST} names {name}, which is outside the bundle. {_RESTORE}")
     try:

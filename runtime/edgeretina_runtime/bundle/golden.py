@@ -27,13 +27,13 @@ def golden_case(bundle: Bundle) -> dict[str, Any]:
 
 
 def golden_pixels(bundle: Bundle) -> NDArray[np.uint8]:
-    """The photo. In a fundus bundle it is Mikael Häggström's (CC0)."""
+    """The golden case's photo. In a fundus bundle it is Mikael Häggström's (CC0)."""
     photo = golden_case(bundle)["photo"]
     return np.frombuffer(bundle.files[photo["file"]], np.uint8).reshape(photo["height"], photo["width"], 3)
 
 
 def save_demo_photo(bundle: Bundle, folder: Path) -> Path:
-    """The golden photo as a JPEG file, which is what a camera gives."""
+    """Saves the golden photo as a JPEG file, as a camera would, and returns its path."""
     path = folder / "edgeretina-demo.jpg"
     Image.fromarray(golden_pixels(bundle)).save(path, quality=95, subsampling=0)
     return path

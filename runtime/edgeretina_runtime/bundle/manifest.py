@@ -20,7 +20,7 @@ class BundleManifest:
     graphs: list[Graph]  # in running order
     tasks: dict[str, list[str]]  # the graphs that each task needs
     settings: dict[str, Any]  # float32 graph inputs: thresholds and calibration
-    labels: dict[str, Any]  # the names of what the graphs number
+    labels: dict[str, Any]  # lists of names and sentences, into which the graphs give indices
     outputs: list[Output] = field(default_factory=list)
     parity_budget: dict[str, float] = field(default_factory=dict)
     training: dict[str, Any] = field(default_factory=dict)
@@ -38,7 +38,7 @@ class BundleManifest:
 
     @property
     def has_format1_graphs(self) -> bool:
-        """Also after such a bundle was calibrated, and so saved in today's format."""
+        """Whether its graphs were exported at format 1, even if `calibrate` has since saved it as 2."""
         return "format1" in self.labels["margins"]
 
     def graph(self, name: str) -> Graph:
@@ -73,7 +73,7 @@ class BundleManifest:
 
 
 def graphs_behind(tensors: Iterable[str], graphs: Sequence[Graph]) -> list[Graph]:
-    """Those of `graphs`, in running order, that must run to give `tensors`."""
+    """Returns the graphs that must run to give `tensors`, in running order."""
     wanted, needed = set(tensors), []
     for graph in reversed(graphs):
         if wanted & set(graph.outputs):

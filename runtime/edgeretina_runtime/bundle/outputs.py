@@ -12,22 +12,22 @@ STYLES = ("fill", "tint", "outline")
 
 @dataclass(frozen=True)
 class Output:
-    """One thing that a bundle tells of a photo. docs/bundle.md has each type's tensors."""
+    """The declaration of one answer that a bundle gives for a photo. docs/bundle.md describes each type."""
 
     name: str
     type: str  # one of TYPES
     tensor: str
     tasks: list[str]  # a result has it when one of these was asked for
-    networks: list[str]  # those that parity may blame for it
+    networks: list[str]  # the networks that it depends on, which parity may blame
     tolerance: str  # the name of its limit in the parity budget
     names: list[str] = field(default_factory=list)  # of the classes, for scores and masks
     unit: str = ""
-    index: int | None = None  # where a value is one element of its tensor
-    only_if: str | None = None  # a flag; at 0 the photo has no such thing
+    index: int | None = None  # the element to read, if the value is one of several in its tensor
+    only_if: str | None = None  # the name of a flag tensor; when it is 0, the photo has no such output
     unless: str | None = None  # a tensor of reasons; the value counts only where its reason is 0
-    # For the golden case: the scores before calibration, or the share of its box that a mask's classes cover.
+    # A small tensor for the golden case: the scores' logits, or the share of its box that a mask covers.
     summary: str | None = None
-    # Its keys in `Result.to_dict()`, if it has a place of its own there. Else it is under `outputs`.
+    # Its path in `Result.to_dict()`. If this is empty, it is found under `outputs`.
     keys: list[str] = field(default_factory=list)
 
     # Its place on the photo.
@@ -37,7 +37,7 @@ class Output:
     colours: list[list[int]] = field(default_factory=list)  # RGB for each class; with none, it is not drawn
 
     # For parity.
-    figures: list[str] = field(default_factory=list)  # its figures' names, if not made from its own
+    figures: list[str] = field(default_factory=list)  # its figures' names; by default, made from `name`
     doubt: str | None = None  # a margin that is small where the reference cannot choose between two places
 
     def __post_init__(self) -> None:
@@ -49,7 +49,7 @@ class Output:
             raise ValueError(f"the mask {self.name} lacks its box, its planes or a colour for each class")
 
     def find_in(self, result: Mapping[str, Any]) -> Any:
-        """Its entry in a `Result.to_dict()`, or None."""
+        """Returns this output's entry in a `Result.to_dict()`, or None."""
         entry: Any = result
         for key in self.keys or ("outputs", self.name):
             entry = entry.get(key) if entry else None

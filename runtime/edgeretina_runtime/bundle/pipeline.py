@@ -36,7 +36,7 @@ class Pipeline:
     def run(
         self, graphs: Iterable[Graph], inputs: Mapping[str, Any], seconds: dict[str, float] | None = None
     ) -> Tensors:
-        """Every tensor, by name. `inputs` replace settings, and later outputs replace earlier ones.
+        """Runs `graphs` and returns every tensor. `inputs` replace settings; later outputs replace earlier.
 
         `seconds`, if given, receives each graph's time. A `PhotoError` leaves the photo's name to the caller.
         """
@@ -65,7 +65,7 @@ class Pipeline:
         return tensors
 
     def runner(self, graph: Graph) -> Runner:
-        """Loaded on first use, so that a viewfinder does not pay for the graphs that it never runs."""
+        """Loads a graph on first use, so that a viewfinder does not pay for graphs that it never runs."""
         with self._loading:
             if graph.name not in self._runners:
                 self._runners[graph.name] = self.backend.load(graph)

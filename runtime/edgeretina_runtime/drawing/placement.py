@@ -41,7 +41,7 @@ class Frame:
         self, picture: NDArray[np.uint8], covered: Rectangle
     ) -> Iterator[tuple[tuple[slice, slice], NDArray[np.uint8]]]:
         """The pixels of `show` whose middles lie in `covered`, a few rows at a time, each with its window."""
-        import cv2  # a tenth of a second that a caller who wants no mask need not wait
+        import cv2  # imported late, because it takes a tenth of a second and only masks need it
 
         corner = np.subtract(covered[:2], self.region[:2]) * self.zoom
         extent = self.zoom * covered[2:]
@@ -66,7 +66,7 @@ class Frame:
 
 @dataclass(frozen=True, eq=False)
 class PlacedMap:
-    """uint8 (C, S, S) that covers `box` of a photo. Resampled before any threshold, to keep edges true."""
+    """uint8 planes (C, S, S) over `box` of a photo. They are resized before thresholding, for true edges."""
 
     planes: NDArray[np.uint8] = field(repr=False)
     box: tuple[float, float, float]  # left, top and side, in the photo's pixels
@@ -100,7 +100,7 @@ class PlacedMap:
 
 @dataclass(frozen=True)
 class Placement:
-    """From the pixels that the graphs saw to the photo's. They differ for a photo that was turned upright."""
+    """Maps the graphs' points, boxes and maps back onto the photo, undoing the turn of an inverted one."""
 
     photo_size: tuple[int, int]
     is_turned: bool = False

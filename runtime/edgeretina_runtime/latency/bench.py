@@ -29,7 +29,7 @@ def bench(
     runs: int = 100,
     sustain_minutes: float | None = None,
 ) -> dict[str, Any]:
-    """Of more photos than `runs`, an even spread is timed. One that cannot be read is listed in `errors`."""
+    """Times up to `runs` photos, evenly spaced in the list. Unreadable ones are listed in `errors`."""
     if runs < 1:
         raise UsageError(f"runs is {runs}. Give 1 or more.")
     if sustain_minutes is not None and not 0 < sustain_minutes < math.inf:
@@ -85,7 +85,7 @@ def bench(
 def _warm_up(
     screener: Screener, photos: Sequence[Path], tasks: Sequence[str]
 ) -> tuple[list[Path], list[str]]:
-    """Each photo once, which loads every graph that it needs and brings its file into the system's cache."""
+    """Screens each photo once, which loads the graphs and brings the file into the system's cache."""
     readable, errors = [], []
     for photo in photos:
         try:

@@ -1,4 +1,4 @@
-"""From a new process to its first result. That process imports this module, so it imports little."""
+"""Times a new process up to its first result. That process imports this module, so keep its imports few."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 
 from ..errors import EdgeRetinaError
 
-# Python puts the working folder first on the path, and a folder of photos is no place to import from.
+# Python puts the working folder first on the path, and it is removed: it may hold untrusted files.
 _PROGRAM = f"import sys; sys.path[:] = filter(None, sys.path); import {__name__} as cold; cold.first_result()"
 
 

@@ -24,7 +24,7 @@ WINDOWS = 10
 
 @dataclass
 class Timings:
-    # Packed, so that hours of runs add little to the peak memory that is being measured.
+    # Compact arrays, so that hours of runs add little to the peak memory that is being measured.
     seconds: dict[str, array[float]] = field(default_factory=lambda: defaultdict(lambda: array("d")))
     elapsed_s: float = 0.0
     windows: list[dict[str, Any]] = field(default_factory=list)
@@ -82,7 +82,7 @@ def time_photos(
 
 
 def summarize(seconds: Sequence[float]) -> dict[str, float]:
-    """By nearest rank, so that each percentile is a time that some run took."""
+    """Takes percentiles by nearest rank, so that each is a time that some run took."""
     values = np.percentile(seconds, PERCENTILES, method="inverted_cdf")
     return {"runs": len(seconds)} | {
         f"p{percentile}_ms": 1000 * float(value)

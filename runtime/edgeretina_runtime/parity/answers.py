@@ -22,13 +22,13 @@ from ..results.result import Result
 from . import format1
 from .stages import Sample, sample_stages
 
-FRAME_PX = 1024  # the most that a mask's longer side has; a usual field is then near the working size
+FRAME_PX = 1024  # the longest side of a stored mask; a usual field is then near the working size
 
 
 @dataclass(frozen=True, eq=False)
 class Answers:
     result: dict[str, Any]  # `Result.to_dict()`
-    masks: dict[str, bytes]  # each mask output that it has, as PNG files over the whole photo
+    masks: dict[str, bytes]  # by output name, each a PNG file that covers the whole photo
     gauges: dict[str, Any]  # the graphs' `margins`, by name
     samples: dict[str, Sample]
 
@@ -56,7 +56,7 @@ class Answers:
         )
 
     def scores(self, output: Output) -> dict[str, float]:
-        """A disease has its probability beside its flag."""
+        """The probabilities by class. For diseases, they are taken out of the entries that hold flags."""
         entries = (output.find_in(self.result) or {}).items()
         return {name: each["probability"] if isinstance(each, dict) else each for name, each in entries}
 
@@ -93,7 +93,7 @@ def capture(pipeline: Pipeline, photo: PhotoSource) -> Answers:
 
 
 def frame_size(width: int, height: int) -> tuple[int, int]:
-    """Set by the photo alone, so that a misplaced field shows as a misplaced mask."""
+    """The size of stored masks. It depends only on the photo, so a misplaced field misplaces the mask."""
     zoom = min(1, FRAME_PX / max(width, height))
     return max(1, round(width * zoom)), max(1, round(height * zoom))
 

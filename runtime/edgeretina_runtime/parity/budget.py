@@ -28,7 +28,7 @@ OVERLAPS = ("dice", "disc_dice")
 
 
 def with_changes(budget: Mapping[str, float], changes: Iterable[str]) -> dict[str, float]:
-    """`budget` after each "name=value". What neither names keeps its default."""
+    """Applies each "name=value" to `budget`. A limit that neither gives keeps its default."""
     changed = DEFAULT_BUDGET | dict(budget)
     for change in changes:
         name, _, text = change.partition("=")

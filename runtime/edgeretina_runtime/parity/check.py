@@ -23,11 +23,11 @@ def check_parity(
     changes: Iterable[str] = (),
     out: Path | None = None,
 ) -> Verdict:
-    """Against the file `reference`, or else the golden case. `out` gets parity.json and parity.html."""
+    """Checks against the file `reference`, or else the golden case. Writes parity.json and .html to `out`."""
     file = None if reference is None else ReferenceFile.open(reference)
     if out:
         out.mkdir(parents=True, exist_ok=True)
-        # An earlier pass must not outlive a check that fails to finish.
+        # Delete the old reports first, so that a check that crashes cannot leave an earlier pass behind.
         for name in ("parity.json", "parity.html"):
             (out / name).unlink(missing_ok=True)
     if file:

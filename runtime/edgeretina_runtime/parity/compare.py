@@ -1,4 +1,4 @@
-"""Holding a device's answers against the reference's and the budget."""
+"""Compares a device's answers with the reference's, and judges the differences by the budget."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ from .figures import Figure, figures_of, measure_figures, score_gaps
 from .stages import Drift
 
 WORST_KEPT = 8
-MIN_PHOTOS_FOR_MEDIAN = 10  # the median of fewer is little else than the worst
+MIN_PHOTOS_FOR_MEDIAN = 10  # with fewer photos, the median is too close to the worst
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """One photo."""
+    """How the two sides differ on one photo."""
 
     source: str
     outcomes: dict[str, str | None]  # by side
@@ -31,7 +31,7 @@ class Comparison:
     flips: list[Flip]
     drift: Drift
     share_of_budget: float  # the most that any figure uses
-    first_diverged: str | None  # when there is a problem
+    first_diverged: str | None  # the stage to blame, or None if there is no problem
     problems: list[str]
 
 

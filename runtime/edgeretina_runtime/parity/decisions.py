@@ -1,7 +1,7 @@
 """Whether a decision that differs between the reference and a device was a close call.
 
-No rule is written here. Flags and outcomes are put to the bundle's own deciding graph. For the other
-decisions, the graphs give margins: each is a figure less its limit, and the manifest says what it decides.
+No rule is repeated here. Flags and outcomes are checked by running the bundle's own deciding graph. The other
+decisions are checked by margins: each is a figure less its limit, and the manifest says what it decides.
 """
 
 from __future__ import annotations
@@ -20,12 +20,12 @@ from .answers import Answers
 
 @dataclass(frozen=True)
 class Flip:
-    """A decision that holds on one side only."""
+    """A decision that only the reference or only the device made."""
 
     decision: str
     made_by: str  # "reference" or "device"
     is_close: bool  # the reference is within the budget of the cut-off
-    follows_figures: bool  # else the fault is in a rule, and not in a figure
+    follows_figures: bool  # each side decided as its own figures say; if not, a rule is broken
 
     @property
     def allowed(self) -> bool:
@@ -91,8 +91,9 @@ class Rules:
     def _replay(
         self, decision: str, reference: Answers, device: Answers, faulted: Answers
     ) -> tuple[bool, bool]:
-        """Whether figures within the budget of the reference's give the device's answer, with the faults of
-        `faulted`; and whether the graph gives each side its own answer from its own figures."""
+        """Reruns the deciding graph, and returns two things: whether probabilities within the budget of the
+        reference's, with the faults of `faulted`, give the device's answer; and whether each side's answer
+        follows from its own probabilities."""
         ours, theirs = (
             np.array([disease["probability"] for disease in side.result["diseases"].values()])
             for side in (reference, device)

@@ -30,11 +30,11 @@ class Figure:
 
     @property
     def is_overlap(self) -> bool:
-        """Then 1 is perfect; for every other figure, 0 is."""
+        """Whether it is an overlap such as Dice, where 1 is perfect. For every other figure, 0 is perfect."""
         return self.budget in OVERLAPS
 
     def share_of_budget(self, value: float, budget: Mapping[str, float]) -> float:
-        """Over 1 when `value` is over budget."""
+        """How much of its budget `value` uses. Over 1 means over budget."""
         gap, allowed = (
             (1 - value, 1 - budget[self.budget]) if self.is_overlap else (value, budget[self.budget])
         )
@@ -58,7 +58,7 @@ def measure_figures(
     margins: Mapping[str, float],
     budget: Mapping[str, float],
 ) -> dict[str, float]:
-    """Those that both sides have. What only one side has is a decision, and judged as one."""
+    """Compares the outputs that both sides have. One that only one side has is judged as a decision."""
     figures: dict[str, float] = {}
     for output in outputs:
         is_sure = not output.doubt or margins.get(output.doubt, 0) > UNRIVALLED_MARGIN
@@ -66,7 +66,7 @@ def measure_figures(
             figures.update(
                 zip(_figure_names(output), _measure(output, reference, device, budget), strict=True)
             )
-    # A value that is not a number is as wrong as a value can be.
+    # A figure that is not finite is replaced by its worst value.
     worst = {name: float(not each.is_overlap) for name, each in figures_of(outputs).items()}
     return {name: value if math.isfinite(value) else worst[name] for name, value in figures.items()}
 
@@ -77,7 +77,7 @@ def score_gaps(output: Output, reference: Answers, device: Answers) -> dict[str,
 
 
 def floored_dice(first: NDArray[np.bool_], second: NDArray[np.bool_], floor_px: float) -> float:
-    """Masks under `floor_px` count as that large, so a hazy eye may differ by as many pixels as any."""
+    """Dice, with masks under `floor_px` counted as that large, so that a few pixels cannot swing it."""
     if first.shape != second.shape:
         return 0.0
     total = max(float(np.count_nonzero(first) + np.count_nonzero(second)), 2 * floor_px, 1)

@@ -1,4 +1,4 @@
-"""The graphs of format 1 gave no margins, and its references hold the figures that stand in for them."""
+"""Parity for format 1. Its graphs give no margins, so they are computed here from its stored figures."""
 
 from __future__ import annotations
 

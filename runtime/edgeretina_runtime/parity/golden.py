@@ -1,4 +1,4 @@
-"""Making a bundle's golden case, and holding a device to it."""
+"""Making a bundle's golden case, and checking a device against it."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def make_golden(
 
 
 def check_golden(pipeline: Pipeline, changes: Iterable[str] = ()) -> Verdict:
-    """The full comparison, then the checks that other hosts make. `changes` are to the bundle's budget."""
+    """Runs the full comparison, then the checks that other hosts make. `changes` alter the budget."""
     bundle, outputs, tensors = pipeline.bundle, pipeline.manifest.outputs, Tensors()
     case = golden_case(bundle)
     recorded = Answers.from_bytes(bundle.files[ANSWERS]), golden_pixels(bundle)
@@ -60,7 +60,7 @@ def check_golden(pipeline: Pipeline, changes: Iterable[str] = ()) -> Verdict:
     networks = {_checked_tensor(output): output.networks for output in outputs}
     for check in case["checks"]:
         name = check["tensor"]
-        if name in tensors:  # else the outcome has failed
+        if name in tensors:  # if it is missing, the comparison above has already failed on the outcome
             gap = np.abs(tensors[name].ravel() - expected[name]).max()
             if not gap <= (tolerance := tolerances.get(name, check["tolerance"])):
                 stage = drift.first_diverged(
@@ -81,7 +81,7 @@ def require_golden(bundle: Bundle, backend: Backend) -> None:
 
 
 def _checked_tensor(output: Output) -> str | None:
-    """What a host with no Python checks. It is small, and no setting changes it."""
+    """The tensor that every host's self-test checks for an output. It is small, and no setting changes it."""
     return output.summary or (None if output.type == "mask" else output.tensor)
 
 

@@ -57,7 +57,7 @@ class ReferenceFile:
 def save_reference(
     path: str | Path, recording: Recording, cases: Iterable[tuple[Answers, bytes]]
 ) -> ReferenceFile:
-    """Whole or not at all. An earlier reference at `path` is replaced, and nothing else is."""
+    """Writes a reference file atomically. An earlier reference at `path` is replaced, and nothing else is."""
     path = _file_at(path)
     if path.exists():
         try:

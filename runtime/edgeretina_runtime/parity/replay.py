@@ -61,7 +61,7 @@ def replay(
     manifest = pipeline.manifest
     budget = with_changes(manifest.parity_budget, changes)
     failures = []
-    # The recorded settings, so that recalibrating a bundle voids no reference.
+    # Run with the recorded settings, so that a reference stays valid after the bundle is recalibrated.
     settings = manifest.settings | recording.settings
 
     def pairs() -> Iterator[tuple[Answers, Answers]]:

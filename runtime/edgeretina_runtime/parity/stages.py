@@ -1,4 +1,4 @@
-"""A small sample of each stage's tensors, and from two such samples, the stage that first diverged."""
+"""Samples each stage's tensors, and compares two such samples to find the stage that first diverged."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ ROUNDING_DRIFT = 1e-3  # float32 on two runtimes stays far under this
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Single values and not block means, since averaging would hide a different resize."""
+    """Values picked from one tensor. They are not averaged, since that would hide a different resize."""
 
     stage: str  # "decode", or a graph's name
     is_network: bool
@@ -28,7 +28,7 @@ class Sample:
 
 
 def sample_stages(tensors: Tensors, manifest: BundleManifest) -> dict[str, Sample]:
-    """In running order: the pixels, what is prepared from them alone, and each network's output."""
+    """Samples, in running order, the pixels, what is prepared from them alone, and each network's output."""
     samples = {"photo": _sample(tensors["photo"], "decode", False)}
     from_pixels = {"photo", "photo_size"}
     for graph in manifest.graphs:
@@ -45,7 +45,7 @@ def sample_stages(tensors: Tensors, manifest: BundleManifest) -> dict[str, Sampl
 
 @dataclass(frozen=True)
 class Drift:
-    """By stage, in running order: the error's root mean square over the reference's spread, at most 1."""
+    """Each stage's error, in running order: its root mean square over the reference's spread, at most 1."""
 
     inputs: dict[str, float]
     networks: dict[str, float]

@@ -46,7 +46,7 @@ class Photo:
     patient: str | None = None
 
     def turned(self) -> Photo:
-        """By 180 degrees."""
+        """Returns the photo turned by 180 degrees."""
         import cv2
 
         return replace(self, pixels=np.asarray(cv2.flip(self.pixels, -1), np.uint8))
@@ -64,7 +64,7 @@ def read_photo(source: PhotoSource, working_size_px: int, name: str | None = Non
         raster = _open(source)
         pixels = _decode(raster, working_size_px)
     except PhotoError as error:
-        # The modules of this package leave the sentence's subject to this line.
+        # The other modules raise messages with no subject, such as "is empty", so the name is added here.
         raise PhotoError(f"{name} {error}") from None
     except Exception as error:  # damaged files make decoders raise nearly every class there is
         raise PhotoError(
@@ -123,7 +123,7 @@ def _decode(raster: Raster, working_size_px: int) -> Pixels:
     factor = _largest_factor(min(raster.size), working_size_px)
     pixels = raster.read_srgb(factor)
     if field_px := field_size_px(pixels, raster.size):
-        # Inside wide borders, the frame's size says too little about the retina's.
+        # With wide borders the retina is far smaller than the frame, so it may need a larger decode.
         finer = _largest_factor(field_px, LEAST_FIELD_SHARE * working_size_px)
         while raster.size[0] * raster.size[1] > MAX_DECODED_PIXELS * finer**2:
             finer *= 2

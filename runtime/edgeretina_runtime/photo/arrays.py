@@ -53,7 +53,7 @@ def _eight_bits(samples: NDArray[Any], bits: int | None) -> Pixels:
     if not np.isfinite([float(low), float(high)]).all():
         raise PhotoError(f"holds values that are NaN or infinite. {_WANTED}")
     if samples.dtype.kind == "f":
-        # Between these two ranges lie normalised and over-exposed pictures, which look alike.
+        # Floats must span 0 to 1 or 0 to 255. In between, normalised and over-exposed pictures look alike.
         for white, least_high in ((1, 0), (255, 16)):
             if low >= -_OVERSHOOT * high and least_high <= high <= white * (1 + _OVERSHOOT):
                 scaled = np.multiply(samples, 255 / white, dtype=np.float32)
@@ -83,7 +83,7 @@ def _over_black(pixels: Pixels, alpha: Pixels) -> Pixels:
 
 
 def _shrunk_copy(pixels: Pixels, factor: int) -> Pixels:
-    """Never a view, because a camera writes its next frame into the same buffer."""
+    """Always copies, because a camera writes its next frame into the same buffer."""
     if factor == 1 and pixels.strides[2] == 1:
         return pixels.copy()
     import cv2

@@ -22,7 +22,7 @@ from .pillow import identify
 from .raster import Pixels, Raster, check_one_page, check_size
 
 _EYES = {"L": "left", "R": "right"}
-# What a fundus photo's longer side can cover. Outside it, the spacing is a default, or a screen's.
+# The lengths that a fundus photo's longer side can cover. Any other spacing is a default or a screen's.
 _PHOTO_SIDE_MM = (2, 60)
 _NOBODY = re.compile(
     rb"[\W_0]*((anon(ymous|ymi[sz]ed|ym)?|unknown|none|null|n/?a|no|default|test|de-?identified|removed|patient|id)[\W_0]*)*",
@@ -31,7 +31,7 @@ _NOBODY = re.compile(
 
 
 def open_dicom(data: bytes) -> Raster | None:
-    """None if `data` is not DICOM."""
+    """Opens a DICOM photo, or returns None if `data` is not DICOM."""
     try:
         dataset = pydicom.dcmread(io.BytesIO(data))
         check_kind(dataset)
@@ -69,7 +69,7 @@ def _open_pixels(dataset: Dataset) -> Raster:
         jpeg = open_jpeg(image, frame)
         if colours != "RGB" or image.info.keys() & {"jfif", "adobe"}:
             return jpeg
-        # Only DICOM's header says that this JPEG is not YCbCr, so pydicom decodes it, once it is known whole.
+        # Only DICOM's header says that this JPEG is not YCbCr, so pydicom decodes it after a damage check.
         jpeg.read(8)
     if not _can_decode(syntax):
         raise PhotoError(
@@ -110,10 +110,10 @@ def _microns_per_px(dataset: Dataset) -> float | None:
 
 
 def _patient(dataset: Dataset) -> str | None:
-    """A study is one person's one visit, and its UID salts the hash against guesses at a name.
+    """Makes the key that pairs one visit's photos. The study's UID salts it against guesses at a name.
 
-    Anonymisers and cameras can repeat a UID, an ID or a name between people, so everything must agree,
-    and a placeholder for an ID pairs nobody.
+    Anonymisers and cameras can repeat a UID, an ID or a name between people, so all five values must agree,
+    and a placeholder ID gives no key.
     """
     keywords = ("StudyInstanceUID", "PatientID", "PatientName", "PatientBirthDate", "StudyDate")
     study, patient_id, *others = (_raw(dataset, keyword) for keyword in keywords)
@@ -123,6 +123,6 @@ def _patient(dataset: Dataset) -> str | None:
 
 
 def _raw(dataset: Dataset, keyword: str) -> bytes:
-    """Unparsed, because pydicom warns about a malformed value by printing it."""
+    """Reads an element's bytes unparsed, because pydicom warns about a malformed value by printing it."""
     element = dataset.get_item(keyword, keep_deferred=True)
     return bytes(element.value or b"").strip(b" \0") if element is not None else b""

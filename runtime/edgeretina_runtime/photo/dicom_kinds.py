@@ -1,4 +1,4 @@
-"""DICOM pictures that are of the wrong kind by their header, or whose header is wrong about their colours."""
+"""Refuses a DICOM picture whose header shows the wrong kind of photo, or names the wrong colour space."""
 
 from __future__ import annotations
 
@@ -55,6 +55,6 @@ def check_colour_space(pixels: Pixels) -> Pixels:
 
 
 def _share_like_an_eye(samples: Pixels) -> float:
-    """Red, orange, white and a black surround all have the most red and the least blue, or nearly."""
+    """The share of samples with about red >= green >= blue, as in a retina and its black surround."""
     red, green, blue = np.moveaxis(samples.astype(np.int16), -1, 0)
     return float(np.mean((red + 16 >= green) & (green + 16 >= blue)))

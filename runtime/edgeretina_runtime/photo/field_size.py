@@ -7,11 +7,11 @@ import numpy as np
 from .raster import Pixels
 
 GRID = 64
-LEAST_FIELD_PX = 128  # anything narrower is a mark and no field
+LEAST_FIELD_PX = 128  # anything narrower is a mark on the photo, not its field of view
 
 
 def field_size_px(pixels: Pixels, size: tuple[int, int]) -> float | None:
-    """From a coarse grid of samples. `size` is the width and height before any shrinking."""
+    """Estimates the field's width from a coarse grid of samples. `size` is the photo's before shrinking."""
     rows, columns = (np.linspace(0, side - 1, GRID).astype(np.intp) for side in pixels.shape[:2])
     samples = np.moveaxis(pixels[rows[:, None], columns], -1, 0).astype(np.int16, order="C")
     corners = samples[:, :: GRID - 1, :: GRID - 1].reshape(3, 4)

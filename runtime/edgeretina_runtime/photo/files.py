@@ -50,7 +50,7 @@ def open_file(data: bytes) -> Raster:
 def open_image(image: Image.Image) -> Raster:
     check_size(*image.size)
     if isinstance(image, ImageFile.ImageFile) and image.tile and not image.decoderconfig and not image.tell():
-        # Opened and untouched, so its file can have the same checks and speed as any other.
+        # Its pixels are not loaded yet, so its file can be read with the same checks and speed as any other.
         if image.fp is None or image.fp.closed:
             raise PhotoError("was closed before its pixels were read. Give its path, or keep it open.")
         image.fp.seek(0)
@@ -62,7 +62,7 @@ def open_image(image: Image.Image) -> Raster:
 
 
 def _seek_photo_page(tiff: Any) -> None:
-    """The largest page, if the others are its thumbnails."""
+    """Moves to the largest page, and refuses the file unless the others are thumbnails."""
     if tiff.n_frames > 1 + _MOST_THUMBNAILS:
         check_one_page(tiff.n_frames)
     areas = []
@@ -76,7 +76,7 @@ def _seek_photo_page(tiff: Any) -> None:
 def _check_tiff_page(tiff: Any) -> None:
     tags = tiff.tag_v2
     if tags.get(ExifTags.Base.PlanarConfiguration) == 2 and 16 in tags.get(ExifTags.Base.BitsPerSample, ()):
-        # OpenCV scrambles these without a word, and so does Pillow unless they are compressed.
+        # OpenCV scrambles these silently, and so does Pillow unless they are compressed.
         raise PhotoError("stores 16-bit colour plane by plane. Export it interleaved, or with 8 bits.")
     if tags.get(ExifTags.Base.NewSubfileType, 0) & 1:
         raise PhotoError("shows only a preview, as a camera's raw file does. Export it as a JPEG or a TIFF.")

@@ -10,7 +10,7 @@ from PIL import ImageFile
 from .pillow import WholeFile, from_pillow, with_tags
 from .raster import Pixels, Raster
 
-# What libjpeg says about whole files from some phones, webcams and scanners.
+# Harmless warnings that libjpeg gives for undamaged files from some phones, webcams and scanners.
 _QUIRKS = re.compile(
     r"Invalid SOS parameters|unknown JFIF revision|Unknown Adobe color|subsampling"
     r"|extraneous bytes before marker 0x(?!d[0-9])|: [1-8] extraneous bytes"
@@ -39,7 +39,7 @@ def open_jpeg(image: ImageFile.ImageFile, data: bytes) -> Raster:
 
 
 def _is_padding(warning: str, data: bytes) -> bool:
-    """Whether zeros follow a whole picture. Any that libjpeg did not skip became pixels."""
+    """Whether the warning is only about zeros after a whole picture. Zeros decoded as pixels are damage."""
     skipped = re.search(r"(\d+) extraneous bytes before marker 0xd9", warning)
     before_end = data[: data.rfind(b"\xff\xd9")]
     return skipped is not None and 0 <= len(before_end) - len(before_end.rstrip(b"\0")) - int(skipped[1]) <= 8

@@ -23,7 +23,7 @@ _PLUGINS = ("Jpeg", "Png", "Tiff", "Bmp", "WebP", "Ppm", "Gif")
 
 
 class WholeFile(io.BytesIO):
-    """Raises at its end, where Pillow would carry on if the host program has set LOAD_TRUNCATED_IMAGES."""
+    """A file that raises when read past its end, so that LOAD_TRUNCATED_IMAGES cannot hide a cut-off."""
 
     def read(self, size: int | None = -1, /) -> bytes:
         data = super().read(size)
@@ -33,7 +33,7 @@ class WholeFile(io.BytesIO):
 
 
 def identify(data: bytes) -> ImageFile.ImageFile | None:
-    """`Image.open` without its pixel limit, which is the host program's to set and warns below ours."""
+    """Like `Image.open`, but without Pillow's pixel limit, which warns about photos that we accept."""
     for plugin in _PLUGINS:
         opener = getattr(importlib.import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")
         accepts = Image.OPEN[opener.format][1]
@@ -46,7 +46,7 @@ def identify(data: bytes) -> ImageFile.ImageFile | None:
 
 @contextlib.contextmanager
 def _within_our_limit(jpeg: bytes) -> Iterator[None]:
-    """Pillow's JPEG reader applies that limit however it is opened."""
+    """Checks a JPEG's size and mutes Pillow's size warning, which its JPEG reader always gives."""
     height, width, *_ = simplejpeg.decode_jpeg_header(jpeg, strict=False)
     check_size(width, height)
     limit = Image.MAX_IMAGE_PIXELS or math.inf

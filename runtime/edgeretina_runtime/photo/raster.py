@@ -1,4 +1,4 @@
-"""A picture whose header is read, and whose pixels can be had at several sizes."""
+"""A picture whose header has been read, and whose pixels can be decoded at several sizes."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}
 class Raster:
     size: tuple[int, int]  # width and height, as stored
     read: Callable[[int], Pixels]  # new, contiguous RGB as stored, shrunk by 1, 2, 4 or 8
-    orientation: object = None  # EXIF's, which a damaged file can make anything
+    orientation: object = None  # the EXIF tag, which in a damaged file can be of any type
     icc_profile: bytes | None = None
     eye: str | None = None
     microns_per_px: float | None = None
@@ -56,7 +56,7 @@ class Raster:
 
 @functools.lru_cache(maxsize=8)
 def to_srgb(icc_profile: bytes | None, mode: str) -> ImageCmsTransform | None:
-    """None when the profile would change nothing, or is one that viewers ignore too."""
+    """The transform from a colour profile to sRGB; None if it changes nothing or the profile is unusable."""
     if not icc_profile:
         return None
     from PIL import ImageCms

@@ -1,1 +1,1 @@
-"""One photo through a bundle, and its outputs under their names."""
+"""Runs a photo through a bundle, and turns the output tensors into a `Result`."""

@@ -1,4 +1,4 @@
-"""One photo through a bundle's graphs, to its result."""
+"""Runs one photo through a bundle's graphs, and returns its result."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ ORIENTATIONS = ("upright", "inverted")
 
 @dataclass(frozen=True)
 class Stated:
-    """What the caller says of a photo, and any settings that replace the bundle's."""
+    """What the caller states about a photo, and any settings that replace the bundle's."""
 
     eye: str | None = None
     orientation: str = "upright"
@@ -41,7 +41,7 @@ class Stated:
         return self.orientation == "inverted"
 
     def inputs(self, photo: Photo, manifest: BundleManifest) -> Tensors:
-        """The graphs' inputs. What the caller does not say may come from the photo's file."""
+        """Builds the graphs' inputs. The eye and the scale come from the file if the caller gave none."""
         numbers = {
             "photo_size": [photo.width, photo.height],
             "stated_eye": manifest.labels["eyes"].index(self.eye or photo.eye),
@@ -61,7 +61,7 @@ def examine(
     stated: Stated | None = None,
     seconds: dict[str, float] | None = None,
 ) -> tuple[Result, Tensors]:
-    """The result, and every tensor on the way. `seconds`, if given, receives each graph's time."""
+    """Returns the result and every intermediate tensor. `seconds`, if given, receives each graph's time."""
     manifest, stated = pipeline.manifest, stated or Stated()
     asked = list(manifest.tasks if tasks is None else [tasks] if isinstance(tasks, str) else tasks)
     if not asked:

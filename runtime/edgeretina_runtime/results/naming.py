@@ -49,7 +49,7 @@ def name_outputs(
 
 
 def _diseases(probabilities: dict[str, float], tensors: Tensors, place: Placement) -> dict[str, Disease]:
-    """A user's own classifier gives no maps of evidence."""
+    """Pairs each probability with its flag and its evidence map. An imported classifier has no maps."""
     maps: list[Any] = [place.map(plane[None], tensors["field_box"]) for plane in tensors.get("evidence", ())]
     columns = zip(
         probabilities.items(), tensors["flags"].tolist(), maps or [None] * len(probabilities), strict=True
@@ -60,7 +60,7 @@ def _diseases(probabilities: dict[str, float], tensors: Tensors, place: Placemen
 
 
 def _explanation(tensors: Tensors, labels: dict[str, Any]) -> str | None:
-    """The sentence of the rule that decided. A bundle of format 1 names no rule."""
+    """Fills in the sentence for the rule that decided. A bundle of format 1 gives no rule, so None."""
     index, *numbers = tensors["rule"].tolist() if "rule" in tensors else [0]
     if not index:
         return None

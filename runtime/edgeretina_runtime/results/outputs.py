@@ -18,7 +18,7 @@ from ..drawing.placement import PlacedMap, Placement
 @dataclass(frozen=True, eq=False)
 class Mask:
     map: PlacedMap
-    shares: list[float]  # of its box that the classes cover, where the bundle gives them
+    shares: list[float]  # how much of the mask's box its classes cover; empty if the bundle does not say
 
     @cached_property
     def labels(self) -> NDArray[np.uint8]:
@@ -27,11 +27,11 @@ class Mask:
 
 @dataclass(frozen=True, eq=False)
 class Outputs(Mapping[str, Any]):
-    """By name: scores as a dict by class, a mask as a uint8 array over the photo, a point as (x, y), and a
-    value as a number. One that was not asked for, or is not in the photo, is absent."""
+    """A photo's outputs by name. Scores are a dict by class, a mask is a uint8 array over the photo, a point
+    is (x, y), and a value is a number. One that was not asked for, or is not in the photo, is absent."""
 
     declared: Sequence[Output] = field(default=(), repr=False)
-    found: dict[str, Any] = field(default_factory=dict)  # a mask is a `Mask` here, which is not yet enlarged
+    found: dict[str, Any] = field(default_factory=dict)  # masks here are not yet resized to the photo
 
     @classmethod
     def read(
@@ -59,12 +59,12 @@ class Outputs(Mapping[str, Any]):
         return [(each, self.found[each.name]) for each in self.declared if each.type == kind]
 
     def describe(self) -> dict[str, dict[str, Any]]:
-        """What a table or a report must know of each output in `to_dict`, once the bundle is gone."""
+        """The type, unit and colours of each output in `to_dict`, so that a report needs no bundle."""
         own = (each for each in self.declared if not each.keys)
         return {each.name: {"type": each.type, "unit": each.unit, "colours": each.colours} for each in own}
 
     def to_dict(self) -> dict[str, Any]:
-        """Those that have no place of their own in a result, ready for JSON. A mask gives its shares."""
+        """The outputs that have no field of their own in a result, for JSON. A mask gives its shares."""
         return {each.name: _as_json(each, self.found[each.name]) for each in self.declared if not each.keys}
 
 

@@ -87,11 +87,11 @@ class Result:
     bundle_sha256: str
     pixels: NDArray[np.uint8] = field(repr=False)  # the photo as decoded, perhaps shrunk
     explanation: str | None = None  # one sentence: the rule that decided, with its figure and threshold
-    limited_to: list[str] | None = None  # the diseases that `no_finding` speaks of, where it is not all
+    limited_to: list[str] | None = None  # the diseases looked for, if `no_finding` covers only those
     outputs: Outputs = field(default_factory=Outputs, repr=False)  # every output that the bundle declares
     diseases: dict[str, Disease] = field(default_factory=dict)
     eye: str | None = None  # as stated by the caller or the file, else as seen
-    eye_seen: str | None = None  # by which side of the fovea the disc lies
+    eye_seen: str | None = None  # judged by the side of the fovea on which the disc lies
     measurements: dict[str, Measurement] = field(default_factory=dict)
     segments: SegmentTable | None = field(default=None, repr=False)
 
@@ -144,7 +144,7 @@ class Result:
         return draw_overlay(self.scene(), max_side_px, style)
 
     def scene(self) -> Scene:
-        from ..drawing.overlay import Scene  # with OpenCV, which a caller who draws nothing need not wait for
+        from ..drawing.overlay import Scene  # imported late, because it loads OpenCV, which is slow
 
         return Scene(
             self.pixels,

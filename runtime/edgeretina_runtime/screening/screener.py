@@ -77,7 +77,7 @@ class Screener:
         seconds: dict[str, float] | None = None,
         **stated: Any,
     ) -> tuple[Result, Tensors]:
-        """Like `screen`, with every tensor on the way. `seconds`, if given, receives each graph's time."""
+        """Like `screen`, but also returns every tensor. `seconds`, if given, receives each graph's time."""
         return examine(self.pipeline, photo, tasks, Stated(**stated, settings=self._settings), seconds)
 
     def screen_patient(
@@ -89,7 +89,8 @@ class Screener:
     ) -> PatientResult:
         """Screen a patient from a photo, a list of photos or None for each eye.
 
-        Any `refer` wins. Clearing takes a cleared photo of each eye.
+        Any `refer` refers the patient, as does an eye that fails in two different photos and passes in
+        none. `no_finding` needs a cleared photo of each eye.
         """
         photos = [
             self.screen(photo, eye=eye, orientation=orientation)
@@ -113,7 +114,7 @@ class Screener:
         executor: Executor | None = None,
         ahead: int = 64,
     ) -> Iterator[Result | PhotoError]:
-        """Lazily and in order, a result or a `PhotoError` for each photo.
+        """Yields a result or a `PhotoError` for each photo, in order, as they are asked for.
 
         With an `executor`, its workers do the screening, and up to `ahead` photos are with them at a time.
         """
@@ -130,7 +131,7 @@ class Screener:
         return map_lazily(executor, _result_or_error, calls, ahead)
 
     def config(self, backend: BackendChoice | None = None) -> ScreenerConfig:
-        """For workers, which get this screener's backend unless another is given."""
+        """Describes this screener for worker processes. They use its backend unless another is given."""
         if self.bundle.folder is None:
             raise UsageError("Other processes cannot open a bundle that is only in memory. Save it first.")
         folder = None if self.bundle.folder == DEFAULT_BUNDLE else self.bundle.folder.resolve()
@@ -192,7 +193,7 @@ def _result_or_error(
 
 
 def refers_setting(classes: Sequence[str], refer: Iterable[str]) -> list[float]:
-    """1 for each class whose flag refers, else 0."""
+    """Builds the setting `refers`: 1 for each class whose flag refers, and 0 for the others."""
     diseases = [name for name in classes if name != "normal"]
     chosen = {refer} if isinstance(refer, str) else set(refer)
     if not chosen or not chosen <= set(diseases):

@@ -17,7 +17,7 @@ Answer = TypeVar("Answer")
 
 
 def pack_backend(choice: BackendChoice, bundle: Bundle) -> bytes:
-    """A backend for a worker. Each worker opens the bundle itself, so its megabytes are left out."""
+    """Pickles a backend for a worker. The bundle is left out, since each worker opens it itself."""
 
     class Packer(pickle.Pickler):
         def persistent_id(self, value: object) -> str | None:
@@ -45,7 +45,7 @@ def unpack_backend(packed: bytes, bundle: Bundle) -> BackendChoice:
 def map_lazily(
     executor: Executor, function: Callable[..., Answer], arguments: Iterable[tuple[Any, ...]], ahead: int
 ) -> Iterator[Answer]:
-    """In order, like `Executor.map`, which would submit a million photos at once."""
+    """Like `Executor.map`, but keeps at most `ahead` calls submitted, so that memory stays bounded."""
     futures: deque[Future[Answer]] = deque()
     try:
         for each in arguments:

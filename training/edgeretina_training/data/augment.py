@@ -1,4 +1,4 @@
-"""Other cameras, simulated, so that a network learns the eye and not the camera that took it."""
+"""Simulates other cameras, so that a network learns the eye and not the camera that photographed it."""
 
 import cv2
 import numpy as np
@@ -32,7 +32,7 @@ def log_uniform(random: Generator, low: float, high: float) -> float:
 
 
 def another_camera(random: Generator, pixels: Pixels, strength: float = 1.0) -> Pixels:
-    """Colour response, optics, sensor noise and compression, all mild enough to leave a photo gradable."""
+    """Varies colour, optics, sensor noise and compression, all mildly enough to leave a photo gradable."""
     pixels = recolour(random, pixels, strength)
     optics = random.random()
     if optics < 0.25:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from .augment import blur
 from .squares import Pixels
 
-_FINER = 5  # kernels are drawn this many times too large, for their edges' sake
+_FINER = 5  # kernels are drawn this many times larger and then shrunk, to antialias their edges
 
 
 def gaussian(random: Generator, pixels: Pixels, sigma_px: float) -> Pixels:

@@ -10,7 +10,7 @@ from .augment import add_noise
 from .squares import Pixels
 
 SIGNS = ("vessel_density", "vessel_contrast", "vessel_redness", "tissue_redness")
-VESSEL_DARKNESS = 0.04  # of the ground's green
+VESSEL_DARKNESS = 0.04  # as a share of the surrounding tissue's green level
 
 
 def measure_signs(pixels: Pixels) -> list[float]:

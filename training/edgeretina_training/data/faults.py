@@ -18,7 +18,7 @@ MILD_BLUR, SEVERE_BLUR = 0.002, 0.004
 
 
 def defocus(random: Generator, pixels: Pixels, severe: bool) -> Pixels:
-    """Most severe blurs are only just so, since those are the hard ones to tell."""
+    """Blurs the photo. Most severe blurs are near the limit, since those are the hardest to recognise."""
     widest = random.choice([0.007, 0.025], p=[0.7, 0.3])
     share = log_uniform(random, SEVERE_BLUR, widest) if severe else random.uniform(0.0008, MILD_BLUR)
     blurred = BLURS[random.integers(len(BLURS))](random, pixels, share * len(pixels))
@@ -42,7 +42,7 @@ def underexpose(random: Generator, pixels: Pixels, severe: bool) -> Pixels:
 
 
 def shadow(random: Generator, pixels: Pixels, severe: bool) -> Pixels:
-    """What a small pupil or an eyelid casts."""
+    """Adds a shadow, such as a small pupil or an eyelid casts."""
     reach = _patch(random, len(pixels), random.uniform(0.5, 0.8) if severe else random.uniform(0.03, 0.15))
     return mix(
         pixels,
@@ -93,7 +93,7 @@ def dust(random: Generator, pixels: Pixels) -> Pixels:
 
 
 def develop(random: Generator, pixels: Pixels) -> Pixels:
-    """What follows the optics: noise, sharpening and JPEG. None of them brings back lost detail."""
+    """Adds what follows the optics: noise, sharpening and JPEG. None of them brings back lost detail."""
     if random.random() < 0.4:
         noisy = add_noise(random, pixels, log_uniform(random, 1, 8))
         pixels = keep_surround(noisy, pixels) if random.random() < 0.7 else noisy
@@ -107,7 +107,7 @@ def develop(random: Generator, pixels: Pixels) -> Pixels:
     return pixels
 
 
-# Each with the reason that an operator is given, and how often it is drawn.
+# Each row is the reason that an operator is given, the function that makes the fault, and its probability.
 FAULTS: list[tuple[str, Callable[[Generator, Pixels, bool], Pixels], float]] = [
     ("blurred", defocus, 0.58),
     ("blurred", haze, 0.14),

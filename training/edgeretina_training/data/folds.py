@@ -46,6 +46,6 @@ class Fold:
 
 
 def usual_grouping(rows: Sequence[Row]) -> str:
-    """Photos from one hospital share a camera and a light, which folds by patient would let leak."""
+    """Groups by hospital where it can, since folds by patient would share each hospital's camera."""
     hospitals = {row.text("hospital") for row in rows}
     return "hospital" if len(hospitals) > 1 and all(hospitals) else "patient"

@@ -13,7 +13,7 @@ from .squares import Pixels
 CANVAS_PX = 384
 # Lengths below are shares of a 45-degree field's width.
 DISC_RADIUS = 0.075
-# How far inside the rim the disc and the fovea must lie to be in view, and below what they are not.
+# The disc's and the fovea's distances inside the rim. Over the first they are in view; under the second, not.
 IN_VIEW_MARGIN = np.array([0.02, 0.1])
 OUT_OF_VIEW_MARGIN = np.array([-0.01, 0.05])
 
@@ -87,7 +87,7 @@ def widen(pixels: Pixels, points: NDArray, strength: float) -> tuple[Pixels, NDA
 
 
 def cut_out_field(pixels: Pixels, points: NDArray, size: int) -> tuple[Pixels, NDArray]:
-    """Fit the lit part to a square, as `pipeline.field.prepare` does, but more roughly and far faster."""
+    """Fit the lit part to a square, as `graphs.field.prepare` does, but more roughly and far faster."""
     cells = cv2.resize(pixels, (96, 96), interpolation=cv2.INTER_NEAREST_EXACT)
     brightness = cv2.morphologyEx(np.maximum.reduce(cv2.split(cells)), cv2.MORPH_OPEN, np.ones((5, 5)))
     levels = brightness.astype(np.float32)
@@ -109,7 +109,7 @@ def field_mask(pixels: Pixels) -> Pixels:
 
 
 def keep_surround(spoiled: Pixels, pixels: Pixels) -> Pixels:
-    """The camera's mask lies behind the optics, so it stays sharp and black."""
+    """Restores the black surround. The camera's mask lies behind the optics, so no fault blurs it."""
     return np.asarray(cv2.bitwise_and(spoiled, spoiled, mask=field_mask(pixels)), np.uint8)
 
 

@@ -30,7 +30,7 @@ def enhance(label: Pixels, pixels: Pixels) -> Pixels:
 
 
 def _vessel_tree(pixels: Pixels, drawn: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Where the photo is darker than its ground by as much as most labelled vessel pixels are."""
+    """Where the photo is darker than its surroundings by as much as most labelled vessel pixels are."""
     green = cv2.GaussianBlur(pixels[..., 1], (0, 0), 0.8)
     darkness = cv2.morphologyEx(green, cv2.MORPH_BLACKHAT, _disc(WIDEST_VESSEL_PX))
     return np.asarray(darkness > (np.median(darkness[drawn]) if drawn.any() else 255))

@@ -20,7 +20,7 @@ _RADIUS = np.hypot(_X, _Y)
 
 
 def hide_part(random: Generator, frame: Frame, large: bool) -> tuple[Pixels, Map]:
-    """Cover some of the field, or else a sliver at its rim. Returns the picture and the cover's opacity."""
+    """Covers much of the field if `large`, else a sliver at its rim. Returns the picture and the opacity."""
     pixels = frame.pixels
     shapes = (_straight, _straight, _lid, _crescent, *((_two_lids, _block, _blobs, _band) if large else ()))
     # A straight black edge is the hardest to tell from a camera's own clipping, so it is drawn most.
@@ -50,7 +50,7 @@ def hide_part(random: Generator, frame: Frame, large: bool) -> tuple[Pixels, Map
 
 
 def hide_landmark(random: Generator, frame: Frame, centre: NDArray) -> tuple[Pixels, Map]:
-    """Put blood or another opaque patch, from a disc's width across, near `centre`."""
+    """Puts blood or another opaque patch near `centre`. It is about as wide as the disc, or wider."""
     pixels = frame.pixels
     radius = DISC_RADIUS * frame.zoom * log_uniform(random, 0.85, 2.5)
     along, across = _axes(random, centre - 0.5 + random.normal(0, 0.2 * radius, 2))
@@ -96,7 +96,7 @@ def hidden_label(frame: Frame, opacity: Map) -> float:
     return 0.0 if touched[field].mean() < HARMLESS_SHARE and not touched[vital].any() else np.nan
 
 
-# Each shape is a depth, in field widths: the cover takes the deepest places first.
+# Each shape below is a depth map, in field widths. A cover of any size is made by thresholding it.
 def _straight(random: Generator) -> Map:
     return _axes(random)[0]
 
@@ -107,7 +107,7 @@ def _lid(random: Generator) -> Map:
 
 
 def _two_lids(random: Generator) -> Map:
-    """Off centre, unlike a camera's own clipping. Where they meet at a corner, this is a crop."""
+    """Two lids, off centre unlike a camera's own clipping; or two edges at a corner, as in a crop."""
     along, across = _axes(random)
     if random.random() < 0.5:
         return np.maximum(along, across + random.uniform(-0.15, 0.15))

@@ -26,7 +26,7 @@ class Example:
 
 
 def vary(random: Generator, pixels: Pixels, points: NDArray, ungradable: float) -> Example:
-    """`points` are the disc and the fovea, and `ungradable` is 0 to 1. Each is NaN where unknown."""
+    """Makes one example. `points` are the disc and fovea, and `ungradable` is 0 to 1; NaN is unknown."""
     frame = _frame(random, pixels, points)
     # A crop may leave out what was wrong with the photo.
     if frame.zoom > (1.15 if ungradable > 0.1 else MAX_SHARP_ZOOM):

@@ -1,4 +1,4 @@
-"""Drawn retinopathy. A real lesion is a few pixels of a whole photo, which a label alone points to slowly."""
+"""Adds synthetic lesions to healthy photos, because image-level labels teach small lesions slowly."""
 
 import cv2
 import numpy as np
@@ -32,7 +32,7 @@ def draw_lesions(random: Generator, pixels: Pixels, referable: bool) -> Pixels:
 
 
 def _vessel_contrast(pixels: Pixels) -> float:
-    """How much darker the vessels are than their ground, so that a hazy eye gets hazy lesions."""
+    """How much darker the vessels are than the retina, so that a hazy eye gets hazy lesions."""
     quarter = len(pixels) // 4
     green = pixels[quarter:-quarter, quarter:-quarter, 1].astype(np.float32) + 1
     darkening = 1 - green / cv2.blur(green, (quarter // 6 + 1,) * 2)
@@ -47,7 +47,7 @@ def _place(random: Generator) -> NDArray[np.float64]:
 def _blot(
     random: Generator, pixels: Pixels, place: NDArray[np.float64], radii: tuple[float, float], tint: NDArray
 ) -> None:
-    """In place: a soft, ragged spot made of three overlapping ones."""
+    """Draws, in place, a soft, ragged spot made of three overlapping ones."""
     size = len(pixels)
     radius, centre = size * log_uniform(random, *radii), place * size
     low = np.maximum(centre - 3 * radius - 1, 0).astype(int)

@@ -1,4 +1,4 @@
-"""Pictures of a retina that are not one colour photo of 30 to 55 degrees, made from photos that are."""
+"""Makes tinted grey, laser, widefield and montage pictures from ordinary colour fundus photos."""
 
 from collections.abc import Callable
 

@@ -1,6 +1,6 @@
 """CRAE and CRVE, built so that a small change in the network's output is a small change in them.
 
-Nothing is picked by a threshold. Each segment enters with a weight: the share of zone B that it
+No segment is picked by a threshold. Each one enters with a weight: the share of zone B that it
 crosses, times how sure its class is. So a vessel weighs 1 however many segments it is cut into.
 """
 
@@ -64,7 +64,7 @@ def zone_b_vessels(lines: Lines, centre: Tensor, radius: Tensor) -> tuple[Tensor
     # Spurs, and the links inside a crossing, have no trusted point.
     presence = crossed * (length / TRUSTED_LENGTH_PX).clamp(max=1)
 
-    # The vote within the zone, since the whole segment's changes with every junction that comes or goes.
+    # Vote only within the zone, since a whole segment's vote changes when a junction appears or vanishes.
     lean = leaning / area.clamp(min=1e-3) * torch.tensor([[-1.0], [1.0]])
     belief = (0.5 + lean / (2 * SURE_VOTE)).clamp(0, 1)
     shared = shared_area / area.clamp(min=1e-3)
@@ -74,7 +74,7 @@ def zone_b_vessels(lines: Lines, centre: Tensor, radius: Tensor) -> tuple[Tensor
 
 
 def knudtson(widths: Tensor, weights: Tensor) -> Tensor:
-    """(2, S) each, to the artery and the vein equivalent.
+    """Combines `widths` and `weights`, each (2, S), into the artery and the vein equivalent.
 
     The segments, widest first, fill six places that each hold a weight of 1. With weights of 1
     these are the six widest vessels.

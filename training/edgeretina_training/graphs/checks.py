@@ -1,4 +1,4 @@
-"""Quality checks. Each holds one figure against one limit, and a photo that fails it has a fault."""
+"""Quality checks. Each compares one figure with one limit, and a photo that fails it has a fault."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -42,10 +42,10 @@ class Reading(NamedTuple):
 
 @dataclass(frozen=True)
 class Margin:
-    """For parity: a figure less its limit, which a graph gives."""
+    """Describes a margin, which is a figure less its limit. Graphs give margins, and parity reads them."""
 
     tolerance: str | float  # a budget's name, or an amount. Only within it may a device decide otherwise.
-    decides: tuple[str, ...]  # the starts of the decisions' names, as parity has them
+    decides: tuple[str, ...]  # prefixes of the names of the parity decisions that it affects
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Checklist:
     checks: Mapping[str, Check]
 
     def judge(self, readings: Mapping[str, Reading]) -> tuple[Tensor, Tensor]:
-        """A bool for each fault, and the `rule` of the first failed check, which is zeros if none failed.
+        """Returns a bool for each fault, and the first failed check's rule, which is zeros if none failed.
 
         A rule is (3,): an index into the manifest's explanations, the figure and its limit.
         """
@@ -74,7 +74,7 @@ class Checklist:
         return (faults.float() * has_trait).sum() > 0
 
     def margin(self, check: str, tolerance: str | float, *more: str) -> Margin:
-        """A check's margin decides its fault, what follows from that, and `more`."""
+        """Describes a check's margin. It decides the fault, the outcome, perhaps the AVR, and `more`."""
         fault = self.checks[check].fault
         measuring = ["avr"] if self.faults[fault].bars_measuring else []
         return Margin(tolerance, (f"reason {fault}", "outcome", *measuring, *more))

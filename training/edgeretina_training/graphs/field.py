@@ -108,12 +108,12 @@ def brightness_of(samples: Tensor, frame_colour: Tensor) -> Tensor:
 
 
 def remove_thin_marks(brightness: Tensor) -> Tensor:
-    """A grey-level opening."""
+    """Removes text and other thin marks, by a grey-level opening."""
     return _dilate(-_dilate(-brightness, THINNEST_CELLS), THINNEST_CELLS)
 
 
 def field_threshold(brightness: Tensor) -> Tensor:
-    """Relative to the field's own brightness, because a fixed level would cut a dark photo short."""
+    """The brightness that parts field from surround. It is relative, so that a dark field is not cropped."""
     black = brightness.min().clamp(max=12)
     level = (brightness * brightness).sum() / (brightness.sum() + 1)
     return black + (0.09 * (level - black)).clamp(min=4)
@@ -122,7 +122,7 @@ def field_threshold(brightness: Tensor) -> Tensor:
 def refine_edges(
     photo: Tensor, size: Tensor, low: Tensor, high: Tensor, lighting: Lighting
 ) -> tuple[Tensor, Tensor]:
-    """Each edge to about a pixel, from samples in a band around it, so that borders do not move the box."""
+    """Finds each edge to about a pixel, from samples in a band around it, so borders do not move the box."""
     steps = ((torch.arange(EDGE_SAMPLES) + 0.5) / EDGE_SAMPLES)[:, None]
     band = 4 * size / GRID
     along = low + steps * (high - low)
@@ -156,10 +156,10 @@ def _dilate(image: Tensor, cells: int) -> Tensor:
 
 
 def on_photo(shares: Tensor, field_box: Tensor) -> Tensor:
-    """Shares of the square to the photo's (x, y), where (0, 0) is the middle of the first pixel."""
+    """Converts shares of the square to the photo's (x, y), where (0, 0) is the middle of the first pixel."""
     return field_box[:2] + shares * field_box[2] - 0.5
 
 
 def at_full_size(box: Tensor, photo: Tensor, photo_size: Tensor) -> Tensor:
-    """A box on the shrunk `photo`, in the pixels of the photo before that."""
+    """Scales a box on the shrunk `photo` to the full-size photo's pixels."""
     return box * (photo_size.max() / torch.maximum(size_of(photo, 0), size_of(photo, 1)))

@@ -24,7 +24,7 @@ def lit_cells(coarse: Tensor) -> Tensor:
 
 
 def away_from_the_rim(lit: Tensor) -> Tensor:
-    """The rim of the field is sharp and has one colour, whatever the retina is like."""
+    """Erodes the lit cells to leave out the field's rim, which is sharp whatever the retina is like."""
     return -F.max_pool2d(-F.pad(lit, [3] * 4), 7, 1)
 
 

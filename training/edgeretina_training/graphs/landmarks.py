@@ -58,7 +58,7 @@ def crop_disc(square: Tensor, centre: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def outline_disc(logits: Tensor) -> Tensor:
-    """Logits (2, N, N) to disc and cup probabilities, less stray patches far from the disc's body."""
+    """Turns logits (2, N, N) into disc and cup probabilities, and drops stray patches far from the disc."""
     belief = logits.sigmoid()
     size = int(logits.shape[-1])
     centre, diameter = disc_extent(belief[0])

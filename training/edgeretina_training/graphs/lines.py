@@ -14,12 +14,12 @@ TRUST_RAMP_PX = 6
 
 @dataclass(frozen=True)
 class Lines:
-    """S segments and their P points, segment after segment. The first of each is a sentinel."""
+    """S segments and their P points, listed segment by segment. Segment 0 and point 0 are sentinels."""
 
     segment: Tensor  # (P,)
     points: Tensor  # (2, P) x and y, with (0, 0) at the square's corner
     steps: Tensor  # (P,) the arc length that each point stands for
-    areas: Tensor  # (P,) and the area of vessel
+    areas: Tensor  # (P,) the area of vessel that each point stands for
     shared_areas: Tensor  # (P,) see `Tally`
     trust: Tensor  # (P,) 0 near an end, where the area is partly another vessel's or a tip's, rising to 1
     leans: Tensor  # (P,) its area times its own vote

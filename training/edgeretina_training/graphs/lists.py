@@ -12,12 +12,12 @@ def entries_of(values: Tensor) -> Tensor:
 
 
 def look_up(values: Tensor, entries: Tensor) -> Tensor:
-    """(N,) at (K, M) entries to (K, M)."""
+    """Reads `values` (N,) at the indices `entries` (K, M), giving (K, M)."""
     return values.gather(0, entries.flatten()).view(int(entries.shape[0]), -1)
 
 
 def paint(entries: Tensor, values: Tensor, length: int | Tensor, background: int = 0) -> Tensor:
-    """(length,), with `values` at `entries`."""
+    """Makes a tensor (length,) of `background`, with `values` written at the indices `entries`."""
     # Made from the data, or the exporter would write a fill of constant length into the file.
     fill = torch.where(entries[:1] < 0, values[:1], background)
     count = length.item() if isinstance(length, Tensor) else length
@@ -30,7 +30,7 @@ def total_by(entries: Tensor, values: Tensor, like: Tensor) -> Tensor:
 
 
 def compact(alive: Tensor) -> tuple[Tensor, Tensor]:
-    """The sentinel's entry and those where `alive` is 1; and each entry's place among them, or 0."""
+    """Returns the entries to keep (the sentinel and where `alive` is 1), and each entry's new place or 0."""
     place = (alive.cumsum(0) * alive).int()
     kept = entries_of(alive) * alive.int()
     return paint(place, kept, alive.sum().long() + 1), place

@@ -13,7 +13,7 @@ NEVER = 2.0  # a threshold that no probability reaches
 
 
 def outcome_before_diseases(faults: Tensor, checklist: Checklist) -> Tensor:
-    """`faults` is a bool for each of the checklist's."""
+    """The outcome by the photo's faults alone. `faults` has a bool for each fault in the checklist."""
     is_wrong_kind = any_of(faults & torch.tensor([name == "not_fundus" for name in checklist.faults]))
     return torch.where(is_wrong_kind, NOT_FUNDUS, torch.where(any_of(faults), RETAKE, UNDECIDED))
 
@@ -30,9 +30,9 @@ def photo_outcome(
 ) -> tuple[Tensor, Tensor]:
     """The outcome, and the rule that explains it. A photo is cleared only on evidence of health.
 
-    A disease refers from its `cut_offs` on, which allow for the photo's faults. `before` is the outcome by
-    those faults alone, and `fault_rule` explains it. This module's `explanations` stand in the manifest's
-    from `first_rule` on.
+    A disease refers once it reaches its entry in `cut_offs`, which allow for the photo's faults. `before` is
+    the outcome by those faults alone, and `fault_rule` explains it. `first_rule` is the index at which this
+    module's `explanations` start in the manifest's list.
     """
     count, is_normal = len(classes), torch.tensor([name == "normal" for name in classes])
     asked = (refers > 0) & ~is_normal
@@ -40,7 +40,7 @@ def photo_outcome(
         torch.stack([torch.arange(float(count)) + first_rule, probabilities, cut_offs], 1),
         torch.where(asked, probabilities - cut_offs, -9.0),
     )
-    # `normal` speaks of every disease, so it has no say where only some were asked for.
+    # `normal` means free of every disease, so it is ignored when only some diseases were asked for.
     is_limited = any_of(~asked & ~is_normal) | ~any_of(is_normal)
     normal = (probabilities * is_normal).sum()
     is_judged = (before == UNDECIDED) & ~any_of(~(probabilities >= 0))
@@ -75,7 +75,7 @@ def explanations(classes: Sequence[str]) -> list[str]:
 
 
 def patient_outcome(outcomes: Tensor, sides: Tensor, eyes_seen: Tensor, probabilities: Tensor) -> Tensor:
-    """Each has a row for each photo; `sides` is the eye that the caller gave and `eyes_seen` the one seen.
+    """A patient's outcome, from a row for each photo. `sides` is the stated eye, `eyes_seen` the one seen.
 
     Clearing takes a cleared photo on each side, and the two must show different eyes. So one photo
     given twice, or one eye photographed twice, is a retake.
@@ -90,7 +90,7 @@ def patient_outcome(outcomes: Tensor, sides: Tensor, eyes_seen: Tensor, probabil
 def keeps_failing(outcomes: Tensor, sides: Tensor, probabilities: Tensor) -> Tensor:
     """Whether an eye failed in two different photos and passed in none. Haze that stays is itself a finding.
 
-    One photo that is given twice has the same probabilities twice.
+    Photos count as different when their probabilities differ, so one photo given twice counts once.
     """
     of_eye = sides == torch.tensor([[1], [2]])
     failed = (of_eye & (outcomes == RETAKE))[..., None]
@@ -103,14 +103,14 @@ def keeps_failing(outcomes: Tensor, sides: Tensor, probabilities: Tensor) -> Ten
 def patient_probabilities(
     probabilities: Tensor, outcomes: Tensor, is_normal: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """Over photos, each disease's highest and the lowest `normal`; and whether any photo had them."""
+    """Returns each disease's highest probability and the lowest `normal`, and whether any photo had some."""
     scored = (outcomes >= REFER)[:, None]
     lowest, highest = torch.where(scored, probabilities, 1.0).amin(0), (probabilities * scored).amax(0)
     return torch.where(is_normal, lowest, highest), any_of(scored)
 
 
 def deciding_photos(outcomes: Tensor, sides: Tensor) -> Tensor:
-    """(2,): for the left and the right eye, the first photo with the most telling outcome, or -1."""
+    """(2,): for the left and the right eye, the first photo with the highest-ranked outcome, or -1."""
     weight = torch.tensor([1.0, 2.0, 5.0, 3.0, 4.0])[outcomes] * (sides == torch.tensor([[1], [2]]))
     return torch.where(weight.amax(1) > 0, weight.argmax(1), -1)
 

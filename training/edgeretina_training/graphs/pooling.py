@@ -9,7 +9,7 @@ from .resample import as_bytes
 
 
 def class_logits(maps: Tensor, classes: Sequence[str], single_label: bool = False) -> Tensor:
-    """(B, len(classes)). The map for `normal` holds evidence against it, since only a finding has a place."""
+    """Pools maps to (B, classes). `normal`'s map holds evidence against it, as health has no location."""
     signs = torch.tensor([-1.0 if name == "normal" else 1.0 for name in classes], device=maps.device)
     logits = pool_evidence(maps[:, : len(classes)]) * signs
     return against_the_others(logits) if single_label else logits

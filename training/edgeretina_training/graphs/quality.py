@@ -24,13 +24,13 @@ RETINA_HIDDEN = "retina_hidden"  # a ninth verdict, for a survey whose recipe li
 CAUSES = VERDICTS[2:6]  # the verdicts that say why a photo is ungradable
 OUT_OF_VIEW = slice(6, 8)  # of VERDICTS
 MIN_FIELD_PX = 224
-MIN_LANDMARK_BELIEF = 0.3  # of a heat map, near its peak
+MIN_LANDMARK_BELIEF = 0.3  # the share of a heat map that must lie near its peak
 # The limits on the gauges, set on training and validation photos from ten cameras.
 MIN_SHARPNESS = 0.47  # a Gaussian blur of 0.5% of the field's width leaves about 0.41
 MIN_COLOUR_VARIETY = 0.045
 MIN_WHOLENESS = 0.76  # a camera that clips its field to two thirds of its height leaves 0.78
 MIN_CENTRAL_COVERAGE = 0.8
-# From the disc to the fovea is about 16 degrees: 0.29 of a field of 55, and this share of one of 80.
+# The fovea is about 16 degrees from the disc. That is 0.29 of a 55-degree field, and 0.2 of an 80-degree one.
 MIN_LANDMARK_SPAN = 0.2
 
 FUNDUS = Checklist(
@@ -100,7 +100,7 @@ def read_survey(
     pixels: Tensor,
     min_quality: Tensor,
 ) -> dict[str, Reading]:
-    """Every check but those on the vessels.
+    """Makes a reading for every check except those on the vessels.
 
     `verdicts` are the probabilities of VERDICTS. `points` (2, 2) and `belief` (2,) are the disc's and the
     fovea's. `pixels` is the field at the survey's size.
@@ -124,7 +124,7 @@ def read_survey(
     # A poor photo is blamed on each cause that is likely, or else on the likeliest.
     causes = verdicts[2:6]
     is_blamed = ~(causes < causes.max().clamp(max=0.5))
-    # Darkness and haze also hide the retina and take its colours' variety, and have better advice.
+    # Darkness and haze also fail `colour` and `unhidden`, so those apply only to a gradable photo.
     gradable = Reading(score, min_quality)
     others = {
         "gradable": gradable,
@@ -144,14 +144,14 @@ def read_survey(
 
 
 def read_causes(verdicts: Tensor) -> dict[str, Reading]:
-    """Not checks, but how close each cause is to being blamed."""
+    """Measures how close each cause is to being blamed. Parity uses these, and they are not checks."""
     causes = verdicts[2:6]
     rivals = (causes - torch.eye(len(causes))).amax(1).clamp(max=0.5)
     return {f"{name}_blamed": Reading(causes[at], rivals[at]) for at, name in enumerate(CAUSES)}
 
 
 def read_vessels(is_vessel: Tensor, min_fraction: Tensor) -> dict[str, Reading]:
-    """From each pixel's logit: too few vessels to judge a retina by, or too many for any retina."""
+    """Checks, from each pixel's logit, that there are enough vessels, and no more than a retina can have."""
     fraction = (is_vessel > 0).float().mean()
     return {
         "enough_vessels": Reading(fraction, min_fraction),

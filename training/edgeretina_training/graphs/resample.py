@@ -54,7 +54,7 @@ def _byte_product(weights: Tensor, values: Tensor) -> Tensor:
 
 
 def shrink(image: Tensor, size: int) -> Tensor:
-    """(B, C, S, S) to (B, C, size, size) by area."""
+    """Shrinks (B, C, S, S) to (B, C, size, size) by area."""
     channels, side = int(image.shape[1]), int(image.shape[2])
     blocks = math.gcd(side, size)
     weights = resize_matrix(side // blocks, size // blocks).to(image.device)
@@ -66,13 +66,13 @@ def shrink(image: Tensor, size: int) -> Tensor:
 
 
 def enlarge(image: Tensor, size: int) -> Tensor:
-    """(B, C, S, S) to (B, C, size, size), bilinearly."""
+    """Enlarges (B, C, S, S) to (B, C, size, size), bilinearly."""
     matrix = resize_matrix(int(image.shape[2]), size).to(image.device)
     return matrix @ (image @ matrix.T)
 
 
 def resize_matrix(source: int, target: int) -> Tensor:
-    """(target, source): by area when shrinking, bilinear when enlarging."""
+    """The (target, source) matrix that resizes one axis: by area when shrinking, bilinear when enlarging."""
     step = source / target
     centres = (torch.arange(target, dtype=torch.float32)[:, None] + 0.5) * step
     weights = overlap_weights(centres, max(step, 1.0), torch.arange(source, dtype=torch.float32))

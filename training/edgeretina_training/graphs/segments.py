@@ -32,7 +32,7 @@ class PixelList:
     neighbours: Tensor  # (8, N) list entries, in the order of AROUND
 
     def real(self) -> Tensor:
-        """(N,): 1 but for the sentinel."""
+        """(N,): 1 for each real pixel, and 0 for the sentinel."""
         return (self.position > 0).float()
 
     def around(self, values: Tensor) -> Tensor:
@@ -44,7 +44,7 @@ class PixelList:
         return PixelList(self.position.gather(0, kept), self.neighbours.gather(1, torch.stack([kept] * 8)))
 
     def keep(self, alive: Tensor) -> tuple[PixelList, Tensor, Tensor]:
-        """The list of the pixels where `alive` is 1, their entries in this one, and this one's in that."""
+        """Returns a new list of the pixels where `alive` is 1, their old entries, and every new entry."""
         kept, new_entry = compact(alive)
         chosen = self.select(kept)
         return PixelList(chosen.position, chosen.around(new_entry)), kept, new_entry
@@ -61,7 +61,7 @@ class Segments:
 
 
 def find_segments(mask: Tensor) -> Segments:
-    """Bool (S, S), with S at most 864."""
+    """Cuts a bool mask (S, S) into segments. S may be at most 864."""
     pixels = list_pixels(mask)
     depth = thin(pixels)
     skeleton, _, skeleton_entry = pixels.keep((depth >= sum(THINNING_PASSES)).float())

@@ -68,7 +68,7 @@ def inner_field(coarse: Tensor) -> Tensor:
 
 
 def field_level(coarse: Tensor) -> Tensor:
-    """(B, 1, 1, 1): the field's typical brightness. Each cell counts by its own, so the surround does not."""
+    """(B, 1, 1, 1): the field's mean brightness, weighted by brightness so that the surround drops out."""
     brightness = coarse.amax(1, keepdim=True)
     return _total(brightness * brightness) / (_total(brightness) + 1)
 

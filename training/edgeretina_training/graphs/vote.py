@@ -18,14 +18,15 @@ class Tally:
     pixel_votes: Tensor  # (N,) for each vessel pixel
     votes: Tensor  # (M,) each centre-line pixel's own, from its slice
     area: Tensor  # (M,) of the slice of vessel that belongs to each centre-line pixel
-    shared_area: Tensor  # (M,) the part of it that surely is of the other class than the rest
+    shared_area: Tensor  # (M,) the part of that area that is confidently of the minority class
 
 
 def vote(segments: Segments, coverage: Tensor, vein_logit: Tensor) -> Tally:
     """`coverage` (S, S) is the share of each pixel that is vessel, and `vein_logit` (S, S) its class.
 
     Each pixel's vote counts by its confidence and its area. Pixels at junctions keep their own class.
-    So do the slices of a segment whose vote is nearly tied: it is two vessels, and rounding would flip it.
+    If a segment's artery and vein votes are nearly equal, it is not relabelled as a whole: it is probably
+    two vessels, and rounding would flip all of it.
     """
     label, anchor = segments.label, segments.anchor
     own = torch.tanh(vein_logit.flatten().gather(0, segments.pixels.position) / 2)

@@ -43,7 +43,7 @@ class HMTNet(nn.Module):
 
     def train(self, mode: bool = True) -> HMTNet:
         super().train(mode)
-        self.questions.eval()  # or their normalisation would go on learning
+        self.questions.eval()  # otherwise their batch normalisation would keep updating
         return self
 
     def forward(self, view: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The networks on the GPU, and the other graphs on ONNX Runtime."""
+"""Runs the networks on the GPU, and the other graphs on ONNX Runtime."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from .runner import EngineRunner, StalePlanError
 
 
 class TensorRTBackend:
-    """Opens with every engine loaded and proved on the golden case, or not at all."""
+    """Opening it loads every engine, and raises `BackendError` unless they have passed the golden case."""
 
     name = "tensorrt"
 

@@ -51,12 +51,12 @@ class EngineCache:
         }
 
     def path(self, graph: Graph) -> Path:
-        # The manifest chooses the name, so it may not choose the folder.
+        # The name comes from the bundle's manifest, so it must not be able to point outside the folder.
         name = "".join(letter if letter.isalnum() else "_" for letter in graph.name[:64])
         return self.folder / f"{name}-{_digest(self._key(graph))}.engine"
 
     def read(self, graph: Graph) -> bytes | None:
-        """None if it is missing or damaged. TensorRT trusts a plan, so it never sees a damaged one."""
+        """Returns the plan, or None if it is missing or damaged. TensorRT does not check a plan itself."""
         path = self.path(graph)
         try:
             plan = path.read_bytes()
@@ -81,7 +81,7 @@ class EngineCache:
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
-        """One process at a time: two builds would spoil each other's timings, and may not fit in memory."""
+        """Locks the folder. Two builds at once would spoil each other's timings, and may exhaust memory."""
         from filelock import FileLock
 
         try:

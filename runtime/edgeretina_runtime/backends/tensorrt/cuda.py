@@ -46,7 +46,7 @@ CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76
 
 
 class NoDeviceError(BackendError):
-    """No CUDA device opens, which is no fault on a machine that has none."""
+    """No CUDA device opens. This is normal on a machine with no GPU."""
 
 
 def load_driver() -> ctypes.CDLL:
@@ -75,7 +75,7 @@ class Device:
 
     @contextlib.contextmanager
     def current(self) -> Iterator[None]:
-        """Around all work on the GPU: a context is current in one thread only. The caller's is put back."""
+        """Wraps all GPU work, since a context is current in one thread only. Restores the caller's."""
         self._call("cuCtxPushCurrent_v2", self._context)
         try:
             yield
@@ -88,7 +88,7 @@ class Device:
         return stream
 
     def allocate(self, size: int, owner: contextlib.ExitStack) -> tuple[int, int]:
-        """The addresses of page-locked host memory, which asynchronous copies need, and of GPU memory."""
+        """Returns the addresses of page-locked host memory, for asynchronous copies, and of GPU memory."""
         host = self._get("cuMemAllocHost_v2", size)
         owner.callback(self._release, "cuMemFreeHost", host)
         device = self._get("cuMemAlloc_v2", size)
@@ -108,7 +108,7 @@ class Device:
         self._release("cuDevicePrimaryCtxRelease_v2", self._handle)
 
     def _describe(self) -> str:
-        """With the processor count, since every Jetson Orin calls itself just "Orin"."""
+        """Names the GPU with its processor count, since every Jetson Orin calls itself just "Orin"."""
         name = ctypes.create_string_buffer(256)
         self._call("cuDeviceGetName", name, len(name), self._handle)
         major, minor, processors = (
@@ -128,11 +128,11 @@ class Device:
             raise BackendError(f"{name} gave {text.value.decode() if text.value else status}.")
 
     def _get(self, name: str, *arguments: Any) -> int:
-        """For a function that answers through its first argument."""
+        """Calls a CUDA function that returns its value through its first argument."""
         answer = ARGUMENTS[name][0]._type_()
         self._call(name, byref(answer), *arguments)
         return answer.value
 
     def _release(self, name: str, *arguments: Any) -> None:
-        """After a fault on the GPU every call fails, and that must not hide the fault or stop the rest."""
+        """Ignores errors. After a GPU fault every call fails, which must not hide it or stop clean-up."""
         self._functions[name](*arguments)

@@ -60,7 +60,7 @@ class Library:
         self._logger: Any = Logger()
 
     def build(self, model: bytes, name: str, folder: Path | None = None) -> bytes:
-        """Strongly typed, so each layer has the ONNX file's precision. `folder` holds any external data."""
+        """Builds a strongly typed plan, so layers keep their ONNX precision. `folder` has external data."""
         self._errors.clear()
         try:
             builder: tensorrt.Builder = self.api.Builder(self._logger)
@@ -74,7 +74,7 @@ class Library:
             self._errors.extend(str(parser.get_error(index)) for index in range(parser.num_errors))
             raise self.failure(f"read {name}", "Export the bundle again, or use the backend onnxruntime.")
         config = builder.create_builder_config()
-        # On by default, and rounds float32 to 10 bits of mantissa inside convolutions.
+        # TF32 is on by default, and rounds float32 to 10 bits of mantissa inside convolutions.
         config.clear_flag(self.api.BuilderFlag.TF32)
         plan: Any = builder.build_serialized_network(network, config)
         if plan is None:

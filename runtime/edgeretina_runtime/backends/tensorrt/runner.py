@@ -27,7 +27,7 @@ class StalePlanError(BackendError):
 
 @dataclass(frozen=True)
 class _Buffer:
-    """Addresses, and no array over them: one that a traceback kept would outlive the memory."""
+    """Holds addresses and not arrays, since an array kept by a traceback would outlive the memory."""
 
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
@@ -46,7 +46,7 @@ class _Buffer:
 
 
 class EngineRunner:
-    """Threads take turns at one engine, and can be in different engines at once."""
+    """Runs one engine. Threads take turns at it, but can run different engines at once."""
 
     def __init__(self, graph: Graph, plan: bytes, library: Library, device: Device) -> None:
         self._graph, self._library, self._device = graph, library, device
@@ -88,7 +88,7 @@ class EngineRunner:
 
     def close(self) -> None:
         with self._turn, contextlib.ExitStack() as stack:
-            with contextlib.suppress(BackendError):  # a GPU that has failed is still let go
+            with contextlib.suppress(BackendError):  # resources are released even if the GPU has failed
                 stack.enter_context(self._device.current())
             # TensorRT's objects are freed with their last reference, each before the one that made it.
             self._context = None

@@ -13,7 +13,7 @@ _FOLDER = Path(__file__).parent
 
 
 def migrate(record: dict[str, Any], files: dict[str, bytes]) -> None:
-    """In place. Format 1 left the checks on grey and BGR pictures to Python, so it gets their graph."""
+    """Upgrades both arguments in place. It adds `check_pixels`, since format 1 left those checks to hosts."""
     additions = json.loads((_FOLDER / "additions.json").read_bytes())
     check, own = additions["graph"], additions["kinds"][record["kind"]]
     files[check["file"]] = (_FOLDER / check["file"]).read_bytes()

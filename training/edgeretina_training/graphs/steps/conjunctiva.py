@@ -48,7 +48,7 @@ QUALITY_MARGINS = {name: CONJUNCTIVA.margin(name, "quality") for name in _FAULTS
 
 
 def prepare_square(photo: Tensor) -> tuple[Tensor, Tensor]:
-    """uint8 (H, W, 3) to all that is not black, as float (1, 3, 448, 448), and its box."""
+    """Crops the black surround from uint8 (H, W, 3). Returns float (1, 3, 448, 448) and its box."""
     size = torch.stack([size_of(photo, 1), size_of(photo, 0)])
     lit = (field.sample_grid(photo, size).amax(0) > LIT_LEVEL).float()
     low, high = field.bounds(lit + (lit.max() == 0).float(), size)
@@ -136,7 +136,7 @@ def patient(
     *,
     classes: Sequence[str],
 ) -> Patient:
-    """The label is the person's and not an eye's, so one cleared photo clears, unless another refers."""
+    """The label is the person's, not an eye's, so one cleared photo clears them unless another refers."""
     outcomes = photo_outcomes.long()
     cleared = torch.where(outcome.any_of(outcomes == outcome.NO_FINDING), outcome.NO_FINDING, outcome.RETAKE)
     decided = torch.where(outcome.any_of(outcomes == outcome.REFER), outcome.REFER, cleared)

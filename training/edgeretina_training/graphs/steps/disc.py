@@ -12,7 +12,7 @@ from ..resample import as_bytes
 
 class DiscView(NamedTuple):
     disc_view: Tensor
-    disc_corner: Tensor  # the crop's, in working pixels
+    disc_corner: Tensor  # the crop's top left corner, in working pixels
 
 
 def prepare_disc(square: Tensor, disc_guess: Tensor) -> DiscView:

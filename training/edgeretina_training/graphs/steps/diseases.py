@@ -53,8 +53,11 @@ def interpret_diseases(
     classes: Sequence[str],
     checklist: Checklist,
 ) -> Decided:
-    """On a photo with a fault, a disease refers only from the probability `confident`. If the fault can mimic
-    disease, it must also reach its own `confident_if_spoiled`."""
+    """Calibrates the logits, and decides the outcome.
+
+    On a photo with a fault, a disease must also reach `confident` to refer. If the fault can mimic disease,
+    it must reach its own `confident_if_spoiled` too.
+    """
     probabilities = (disease_logits * calibration_scale + calibration_bias).sigmoid()
     cut_offs = torch.maximum(thresholds, confident * outcome.any_of(faults))
     cut_offs = torch.maximum(cut_offs, confident_if_spoiled * checklist.any_with(faults, "can_mimic_disease"))

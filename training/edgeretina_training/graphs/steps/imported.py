@@ -15,7 +15,7 @@ class View(NamedTuple):
 
 
 def prepare(square: Tensor, *, size_px: int, mean: Sequence[float], std: Sequence[float]) -> View:
-    """The field's square at the network's size, from 0 to 1, less `mean` and over `std`."""
+    """Resizes the field's square for the network, and normalises it as (pixel / 255 - mean) / std."""
     resize = shrink if size_px <= square.shape[2] else enlarge
     centre, spread = (255 * torch.tensor(each).view(1, 3, 1, 1) for each in (mean, std))
     return View((resize(square, size_px) - centre) / spread)
@@ -40,13 +40,13 @@ def pool_diseases(logits: Tensor, *, single_label: bool) -> Pooled:
 
 class Segmented(NamedTuple):
     mask: Tensor  # uint8 (h, w): 0 for the background, then the classes
-    map: Tensor  # uint8 (classes, h, w), over 127: any class; then each later class, over those before it
-    shares: Tensor  # (classes,) of the square
+    map: Tensor  # uint8 (classes, h, w). Over 127 in plane 0: some class; in plane k: k beats those before it
+    shares: Tensor  # (classes,) the share of the square that each class covers
 
 
 def interpret_mask(logits: Tensor, *, has_background: bool) -> Segmented:
-    """(1, C, h, w). A pixel takes its highest class, if that is over 0, or over the first channel where that
-    is the background."""
+    """Labels each pixel of the logits (1, C, h, w) with its highest class, if that logit is over 0. With
+    `has_background`, it must be over the first channel's logit instead."""
     classes = logits[0, 1:] if has_background else logits[0]
     leads = [classes.amax(0) - (logits[0, 0] if has_background else 0)]
     leads += [classes[at] - classes[:at].amax(0) for at in range(1, len(classes))]

@@ -13,7 +13,7 @@ from ..resample import shrink
 
 class Measured(NamedTuple):
     measurement_values: Tensor  # in the order of the manifest's `measurements`; 0 where there is a reason
-    measurement_microns: Tensor  # 0 where it is no length, or the scale is unknown
+    measurement_microns: Tensor  # 0 for a ratio, or if the scale is unknown
     measurement_reasons: Tensor  # int32, into the manifest's `measurement_reasons`; 0 where there is a value
     zone_coverage: Tensor  # the share of zones B and C that is in the field
     zone_b_counts: Tensor  # of arteries and of veins; one that crosses half of the zone counts as a half
@@ -99,7 +99,7 @@ class FromMasks(NamedTuple):
 
 
 def interpret_masks(mask_planes: Tensor, field_box: Tensor) -> FromMasks:
-    """A user's own masks, as uint8 (6, 768, 768): vessel, artery, vein, disc, cup, field."""
+    """Reads a user's own masks, as uint8 (6, 768, 768): vessel, artery, vein, disc, cup, field."""
     planes = mask_planes.float() / 255
     vessel, artery, vein = planes[:3].unbind()
     logits = torch.stack(

@@ -13,7 +13,7 @@ LEAST_FIELD_PX = 128
 MOST_ASPECT_RATIO = 8
 LEAST_STRIP_PX = 1000  # a shorter strip costs nothing to screen
 
-# Each follows the photo's name in the error.
+# Each message is printed after the photo's name.
 REFUSALS = {
     "strip": f"is over {MOST_ASPECT_RATIO} times as long as it is wide. Give one photo of one eye.",
     "cut_off": "ends in flat grey, as a cut-off JPEG does. Copy or export the photo again.",

@@ -30,14 +30,14 @@ def prepare(photo: Tensor, photo_size: Tensor) -> Prepared:
 class Surveyed(NamedTuple):
     is_fundus: Tensor
     quality_score: Tensor
-    # Later graphs replace these three. A graph cannot read a name that it gives, so they read the next two.
+    # Later graphs replace these three. A graph cannot read a name that it writes, hence the two copies.
     faults: Tensor
     rule: Tensor
     outcome: Tensor
     survey_faults: Tensor
     survey_rule: Tensor
     survey_margins: Tensor
-    too_poor: Tensor  # to measure
+    too_poor: Tensor  # whether the photo is too poor to measure
     disc_in_view: Tensor
     disc_guess: Tensor  # (x, y) as shares of the square
     fovea_found: Tensor
