@@ -42,6 +42,14 @@ def blurred(photo: Image.Image, clean: Result, _: int) -> Image.Image:
     return photo.filter(ImageFilter.GaussianBlur(0.005 * clean.field_box[2]))
 
 
+def macula_blurred(photo: Image.Image, clean: Result, form: int) -> Image.Image:
+    (x, y), side = clean.fovea, clean.field_box[2]
+    radius, mask = side * (0.18, 0.24)[form % 2], Image.new("L", photo.size)
+    ImageDraw.Draw(mask).ellipse((x - radius, y - radius, x + radius, y + radius), fill=255)
+    smeared = photo.filter(ImageFilter.GaussianBlur(side * (0.005, 0.008, 0.012)[form % 3]))
+    return Image.composite(smeared, photo, mask.filter(ImageFilter.GaussianBlur(side / 50)))
+
+
 def third_hidden(photo: Image.Image, clean: Result, form: int) -> Image.Image:
     """From each side in turn, by a crop or under one of COVERS."""
     left, top, side = clean.field_box
@@ -69,8 +77,10 @@ def blood_over_the_macula(photo: Image.Image, clean: Result, form: int) -> Image
 
 def tinted_grey(photo: Image.Image, _: Result, form: int) -> Image.Image:
     grey = np.asarray(photo.convert("L") if form % 2 else photo.getchannel("G"))[..., None]
-    tinted = Image.fromarray((grey * TINTS[form % len(TINTS)]).clip(0, 255).astype(np.uint8))
-    return as_jpeg(tinted, 85) if form % 3 else tinted
+    own_colour = np.mean(photo, (0, 1)) / grey.mean()
+    tint = own_colour if form % 3 else TINTS[form % len(TINTS)]
+    tinted = Image.fromarray((grey * tint).clip(0, 255).astype(np.uint8))
+    return as_jpeg(tinted, quality) if (quality := (0, 85, 75, 50, 30)[form % 5]) else tinted
 
 
 def as_jpeg(photo: Image.Image, quality: int) -> Image.Image:
@@ -80,6 +90,7 @@ def as_jpeg(photo: Image.Image, quality: int) -> Image.Image:
 
 HIDING_HEALTH: dict[str, Spoil] = {
     "blurred by 0.5% of the field": blurred,
+    "only the macula is blurred": macula_blurred,
     "a third is hidden": third_hidden,
     "blood covers the macula": blood_over_the_macula,
     "grey and tinted": tinted_grey,

@@ -204,6 +204,26 @@ def written(path, body, takes="float[N,3,32,32] x", gives="float[N,3] y", opset=
 
 
 MEAN_COLOUR = "pooled = GlobalAveragePool(x) y = Flatten(pooled)"
+MASK = {"body": "y = Neg(x)", "gives": "float[N,3,32,32] y"}
+
+
+@pytest.mark.parametrize("activation", ["Sigmoid", "Softmax<axis=1>"])
+def test_a_last_activation_is_removed_though_the_output_is_reshaped_after_it(activation, tmp_path):
+    model = written(tmp_path / "m.onnx", f"z = GlobalAveragePool(x) p = {activation}(z) y = Flatten(p)")
+    options = ["--name", "mine", "--output", "scores", "--classes", "a", "b", "c", *PLAIN]
+    assert run("import", model, *options, "--out", tmp_path / "run") == 0
+    imported = Run.open(tmp_path / "run")
+    assert not {"Sigmoid", "Softmax"} & {node.op_type for node in onnx.load(imported.weights_file).graph.node}
+    assert imported.recipe.settings["single_label"] == (activation != "Sigmoid")
+
+
+def test_a_run_cannot_name_a_file_outside_the_bundle(tiny_manifest, tmp_path, capsys):
+    options = ["--name", "mine", "--output", "scores", "--classes", "a", "b", "c", *PLAIN]
+    run("import", written(tmp_path / "m.onnx", MEAN_COLOUR), *options, "--out", tmp_path / "run")
+    record = tmp_path / "run" / "run.json"
+    record.write_text(record.read_text().replace('"mine"', '"../../mine"'))
+    assert run("export", tmp_path / "run", "--data", tiny_manifest, "--out", tmp_path / "bundle") == 1
+    assert "small letters" in capsys.readouterr().err
 
 
 def test_a_classifier_takes_our_place_behind_our_checks(tiny_manifest, demo_pixels, tmp_path):
@@ -251,6 +271,14 @@ def test_a_classifier_takes_our_place_behind_our_checks(tiny_manifest, demo_pixe
         ({}, ["--name", "disease"], "uses the name disease_.* already"),
         ({}, ["--name", "../mine"], "small letters"),
         ({}, ["--name", "diseases", "--output", "mask"], "must give scores"),
+        ({"takes": "float[1,32,32,3] x"}, [], "channels last"),
+        (
+            {"body": f"{MEAN_COLOUR.replace('y =', 'z =')} p = Sigmoid(z) y = Mul(p, p)"},
+            [],
+            "gives probabilities",
+        ),
+        (MASK, ["--output", "mask", "--classes", "a", "b", "background"], "must be the first channel"),
+        ({**MASK, "body": "y = Softmax<axis=1>(x)"}, ["--output", "mask"], "Name it `background`"),
         ({}, ["--std", 1, 0, 1], "above 0"),
         (None, [], "cannot be read as an ONNX model"),
     ],
@@ -287,6 +315,7 @@ def test_an_import_replaces_only_an_earlier_import_and_needs_photos_to_export(tm
 def test_a_pixel_takes_its_highest_class(channels):
     logits = torch.randn(1, channels + 1, 9, 9, generator=torch.Generator().manual_seed(channels))
     assert torch.equal(interpret_mask(logits, has_background=True).mask, logits[0].argmax(0).byte())
+    assert torch.equal(interpret_mask(logits[:, 0], has_background=False).mask, (logits[0, 0] > 0).byte())
     best = logits[0, 1:].max(0)
     assert torch.equal(
         interpret_mask(logits[:, 1:], has_background=False).mask,

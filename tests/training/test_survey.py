@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from sample_photo import demo_photo
 from tiny_data import DISC, FOVEA, SIDE
 
-from edgeretina_runtime.bundle.golden import demo_photo
 from edgeretina_runtime.errors import RunError
 from edgeretina_training.data import blurs
 from edgeretina_training.data.framing import CANVAS_PX, Frame, cut_out_field, widen

@@ -18,6 +18,10 @@ from ..specs.trace import MOST_INLINE_BYTES, OPSET, name_by_layer
 IR_VERSION = 10  # ONNX Runtime 1.23, which JetPack 6 has, reads no file past 11
 USABLE_OPSETS = range(13, 21)  # from the first with a scale for each channel, to TensorRT 10.3's last
 
+ACTIVATIONS = ("Sigmoid", "Softmax", "LogSoftmax")
+REARRANGING = ("Identity", "Squeeze", "Unsqueeze", "Reshape", "Flatten", "Transpose", "Resize")
+WITH_WEIGHTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+
 
 @dataclass(frozen=True)
 class ForeignGraph:
@@ -53,6 +57,11 @@ class ForeignGraph:
         """Give the input a fixed shape, and return its side."""
         (view,) = self.ir.graph.inputs
         stated = [each if isinstance(each, int) and each > 0 else None for each in view.shape or [None] * 4]
+        if len(stated) == 4 and stated[3] == 3 != stated[1]:
+            raise UsageError(
+                f"{self.file} takes the shape {view.shape}, with the channels last. Export it with the "
+                "channels first, as tf2onnx does with --inputs-as-nchw and --outputs-as-nchw."
+            )
         if not (side := size_px or stated[-1]):
             raise UsageError(f"{self.file} takes any size. Give --size, with the one that it was trained at.")
         wanted = [1, 3, side, side]
@@ -73,12 +82,21 @@ class ForeignGraph:
         """Removes a final sigmoid or softmax, and returns its name. Later graphs, and int8, want logits."""
         graph = self.ir.graph
         last = graph.outputs[0].producer()
-        while last and last.op_type == "Identity" and last.inputs[0]:
+        while last and last.op_type in REARRANGING and last.inputs[0]:
             last = last.inputs[0].producer()
-        if not last or last.op_type not in ("Sigmoid", "Softmax", "LogSoftmax") or not last.inputs[0]:
+        if not last or last.op_type not in ACTIVATIONS or not last.inputs[0]:
             return None
-        graph.outputs[0] = last.inputs[0]
+        last.outputs[0].replace_all_uses_with(last.inputs[0], replace_graph_outputs=True)
         return last.op_type
+
+    def has_buried_activation(self) -> bool:
+        """Whether an activation lies between the last layer with weights and the output."""
+        waiting, seen = [self.ir.graph.outputs[0].producer()], set()
+        while waiting:
+            if (node := waiting.pop()) and node not in seen and node.op_type not in WITH_WEIGHTS:
+                seen.add(node)
+                waiting += node.predecessors()
+        return any(node.op_type in ACTIVATIONS for node in seen)
 
     def model(self) -> onnx.ModelProto:
         """Optimises and lints the model. The linter's errors are clearer than ONNX Runtime's would be."""

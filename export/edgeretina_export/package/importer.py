@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 
 from edgeretina_runtime.atomic_write import atomic_write
 from edgeretina_runtime.backends.onnx_cpu import load_model
@@ -16,7 +17,7 @@ from edgeretina_runtime.datasets.manifests import column_name
 from edgeretina_runtime.errors import BackendError, BundleError, UsageError
 from edgeretina_training.engine.run import RECORD, Run
 from edgeretina_training.recipes.recipe import Recipe
-from edgeretina_training.tasks.imported import Settings
+from edgeretina_training.tasks.imported import NAME_PATTERN, Settings
 
 from ..specs.examination import FUNDUS_NETWORKS
 from ..specs.manifest import manifest_of, spec_for
@@ -37,7 +38,7 @@ class ImportOptions:
     single_label: bool = False
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", self.name):
+        if not re.fullmatch(NAME_PATTERN, self.name):
             raise UsageError(f"--name is {self.name!r}. Give up to 40 small letters, digits and underscores.")
         if self.name == "diseases" and self.output != "scores":
             raise UsageError("The network named diseases must give scores. Give a mask another --name.")
@@ -66,7 +67,10 @@ def import_model(file: Path, options: ImportOptions, out: Path) -> Run:
         )
     single_label = options.single_label or activation in ("Softmax", "LogSoftmax")
 
-    channels = _count_channels(graph.model(), size_px, options.output, file)
+    logits = _try_out(graph.model(), size_px, file)
+    if logits.min() >= 0 and logits.max() <= 1 and graph.has_buried_activation():
+        raise UsageError(f"{file} gives probabilities, and computes more after them. Export its logits.")
+    channels = _count_channels(logits.shape, options.output, file)
     classes, single_label = _classes(options, channels, single_label, activation == "Sigmoid")
     # A mean or deviation over 1 must be for pixels from 0 to 255.
     unit = 255 if max(*options.mean, *options.std) > 1 else 1
@@ -92,8 +96,8 @@ def _holds_an_import(folder: Path) -> bool:
     return (folder / RECORD).is_file() and Run.open(folder).is_imported
 
 
-def _count_channels(model: onnx.ModelProto, size_px: int, output: str, file: Path) -> int:
-    """Counts the output's channels by running the model, since a file need not state its output's shape."""
+def _try_out(model: onnx.ModelProto, size_px: int, file: Path) -> NDArray[np.float32]:
+    """The model's output for noise. A file need not state its output's shape."""
     view = np.random.default_rng(0).normal(size=(1, 3, size_px, size_px)).astype(np.float32)
     try:
         (logits,) = load_model(model.SerializeToString(), file.name, 1)(
@@ -101,18 +105,21 @@ def _count_channels(model: onnx.ModelProto, size_px: int, output: str, file: Pat
         ).values()
     except (BundleError, BackendError) as error:
         raise UsageError(f"{file} does not run on an input of the shape {view.shape}. {error}") from error
-    shape = logits.shape
     if logits.dtype != np.float32 or not np.isfinite(logits).all():
         raise UsageError(
             f"{file} gives {logits.dtype}, or values that are not numbers. Export its float32 logits."
         )
-    if output == "scores" and len(shape) > 1 and logits.size != shape[1]:
+    return logits
+
+
+def _count_channels(shape: tuple[int, ...], output: str, file: Path) -> int:
+    if output == "scores" and len(shape) > 1 and math.prod(shape) != shape[1]:
         raise UsageError(f"{file} gives the shape {shape}, and scores are (1, classes). Check --output.")
-    if output == "mask" and (len(shape) != 4 or shape[0] != 1 or not shape[2] == shape[3] > 1):
+    if output == "mask" and (len(shape) not in (3, 4) or shape[0] != 1 or not shape[-2] == shape[-1] > 1):
         raise UsageError(
             f"{file} gives the shape {shape}, and a mask is (1, classes, side, side). Check --output."
         )
-    return logits.size if output == "scores" else shape[1]
+    return math.prod(shape if output == "scores" else shape[:-2])
 
 
 def _classes(
@@ -122,6 +129,8 @@ def _classes(
     classes = list(map(column_name, options.classes) if options.name == "diseases" else options.classes)
     expected = len(classes)
     if options.output == "mask":
+        if "background" in map(column_name, classes[1:]):
+            raise UsageError("--classes has `background` after another class. It must be the first channel.")
         names_background = column_name(classes[0]) == "background" and len(classes) > 1
         single_label |= names_background or (channels == len(classes) + 1 and not is_sigmoid)
         classes = classes[names_background:]
@@ -130,6 +139,8 @@ def _classes(
             raise UsageError(
                 f"The mask has {len(classes)} classes. Give one with at most {MOST_MASK_CLASSES}."
             )
+    if channels != expected and channels == len(options.classes):
+        raise UsageError("The first channel of a softmax mask is its background. Name it `background`.")
     if channels != expected:
         hint = " If its first channel is the background, name it `background`." * (options.output == "mask")
         raise UsageError(

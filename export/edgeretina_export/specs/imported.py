@@ -37,6 +37,7 @@ def spec(settings: Settings) -> NetworkSpec:
             tolerance="dice",
             names=classes,
             summary=renamed["shares"],
+            floor_scale=0.025,  # its classes may be lesions
             box="field_box",
             planes=renamed["map"],
             colours=[

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 
 import onnxruntime
 
@@ -52,6 +53,8 @@ def load_model(model: bytes, name: str, threads: int | None = None, weights: byt
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # A pattern is kept for every input shape, so memory would grow with each new photo size.
     options.enable_mem_pattern = False
+    # Weights come only from checked bytes. By default a graph could name any file in the working folder.
+    options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
     if weights:
         options.add_external_initializers_from_files_in_memory(
             [weights_file(name)], [weights], [len(weights)]

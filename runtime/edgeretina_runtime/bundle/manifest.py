@@ -57,7 +57,8 @@ class BundleManifest:
         given = {None, *(name for graph in self.graphs for name in graph.outputs)}
         rules = {
             "working_size_px": isinstance(self.working_size_px, int) and self.working_size_px > 0,
-            "graphs": all(isinstance(text, str) for text in texts),
+            "graphs": all(isinstance(text, str) for text in texts)
+            and all(name.isidentifier() for name in names),  # files are named after them
             "tasks": self.tasks and all(needs and names.issuperset(needs) for needs in self.tasks.values()),
             "settings": all(np.isfinite(np.array(value, float)).all() for value in self.settings.values()),
             "labels": None in self.labels["eyes"] and all(isinstance(value, list) for value in lists),

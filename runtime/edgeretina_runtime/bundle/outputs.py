@@ -38,6 +38,7 @@ class Output:
 
     # For parity.
     figures: list[str] = field(default_factory=list)  # its figures' names; by default, made from `name`
+    floor_scale: float = 1.0  # times the budget's `mask_floor`; small for a mask of small things
     doubt: str | None = None  # a margin that is small where the reference cannot choose between two places
 
     def __post_init__(self) -> None:

@@ -29,6 +29,8 @@ LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 0.001, 0.5
 MOST_MARGIN = 0.02
 HEALTHY_GIVEN_UP = 0.05  # of the healthy photos that no flag refers, to catch diseases that no class names
 MIN_HEALTHY = 20
+LOWEST_MIN_NORMAL = 0.3  # less is no evidence of health, however weak the network
+DECIDED = ("refer", "no_finding")
 _PRIOR_STRENGTH = 2.0
 
 
@@ -99,11 +101,12 @@ def calibrate(
     def caught(threshold: float) -> list[float]:
         """The share of the diseased in each set that has enough of them, or in all together."""
         sets = _judge(screener.pipeline, screened, at(threshold)).values()
-        found = [~each.cleared[_has_referring_disease(each.labels, settings)] for each in sets]
+        found = [each.outcomes[_has_referring_disease(each.labels, settings)] for each in sets]
         judged = [each for each in found if len(each) >= MIN_DISEASED] or [np.concatenate(found)]
         if len(judged[0]) < MIN_DISEASED:
             raise _too_few()
-        return [each.mean() for each in judged]
+        # A retake is not a catch: the next photo may be cleared.
+        return [1 - (each == "no_finding").sum() / max(np.isin(each, DECIDED).sum(), 1) for each in judged]
 
     if min(caught(LOWEST_THRESHOLD)) < sensitivity:
         raise UsageError(
@@ -143,7 +146,9 @@ def _fit_min_normal(
     decided = [_decide(pipeline, each, settings) for each in screened]
     photos = photos_of(decided, classes)
     normal = photos.probabilities[photos.healthy & photos.cleared, classes.index("normal")]
-    return round(float(np.quantile(normal, HEALTHY_GIVEN_UP)), 4) if len(normal) >= MIN_HEALTHY else old
+    if len(normal) < MIN_HEALTHY:
+        return old
+    return max(round(float(np.quantile(normal, HEALTHY_GIVEN_UP)), 4), LOWEST_MIN_NORMAL)
 
 
 def _highest(holds: Callable[[float], bool], low: float, high: float) -> float:

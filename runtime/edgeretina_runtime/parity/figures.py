@@ -111,5 +111,6 @@ def _measure(
     else:
         zoom = max(frame_size(result["width"], result["height"])) / max(result["width"], result["height"])
         first, second = reference.mask(output.name), device.mask(output.name)
+        floor_px = output.floor_scale * budget["mask_floor"] * (side_px * zoom) ** 2
         for label in range(1, len(output.names) + 1):
-            yield floored_dice(first == label, second == label, budget["mask_floor"] * (side_px * zoom) ** 2)
+            yield floored_dice(first == label, second == label, floor_px)

@@ -94,7 +94,7 @@ def _tolerances(
         if (name := _checked_tensor(output)) and name in expected:
             limit = budget[output.tolerance]
             if output.tolerance in OVERLAPS:
-                limit = (1 - limit) * max(*expected[name], budget["mask_floor"])
+                limit = (1 - limit) * max(*expected[name], output.floor_scale * budget["mask_floor"])
             elif output.type == "point":
                 limit *= expected["field_box"][2]
             elif output.summary:

@@ -165,9 +165,15 @@ class PatientResult:
     right: Result | None
     photos: list[Result]  # all of them, the left eye's first
 
+    @property
+    def limited_to(self) -> list[str] | None:
+        """The only diseases that `no_finding` speaks of, or None where it speaks of all."""
+        return next((photo.limited_to for photo in self.photos if photo.limited_to), None)
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "outcome": self.outcome,
+            "limited_to": self.limited_to,
             "diseases": {name: disease.to_dict() for name, disease in self.diseases.items()},
             "left": self.left and self.left.to_dict(),
             "right": self.right and self.right.to_dict(),

@@ -45,6 +45,18 @@ def widefield(pixels):
     return ROUND * hidden(around, np.s_[283:417, 250:424], middle)
 
 
+def only_the_macula_defocused(pixels):
+    around_the_fovea = cv2.circle(np.zeros_like(pixels), (350, 350), 140, (1, 1, 1), -1)
+    return np.where(around_the_fovea, cv2.GaussianBlur(pixels, (0, 0), 5), pixels)
+
+
+def tinted_and_compressed(pixels):
+    grey = pixels[..., 1:2]
+    tinted = as_bytes(grey * pixels.mean((0, 1)) / grey.mean())
+    Image.fromarray(tinted).save(file := io.BytesIO(), "JPEG", quality=40)
+    return file.getvalue()
+
+
 def cut_off_with_an_end_marker(pixels):
     Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=92)
     return file.getvalue()[: file.tell() * 4 // 5] + b"\xff\xd9"
@@ -61,6 +73,8 @@ SPOILED = {
     "sepia": (lambda p: as_bytes(p[..., 1:2] * [1.8, 1.6, 1.25]), None),
     "grey, tinted like a retina": (lambda p: as_bytes(p[..., 1:2] * [2.2, 1.0, 0.6]), None),
     "grey, through orange curves": (lambda p: as_bytes(255 * (p[..., 1:2] / 255) ** [0.3, 1, 1.4]), None),
+    "grey, in its own tint, as a poor JPEG": (tinted_and_compressed, None),
+    "only the macula defocused": (only_the_macula_defocused, None),
     "widefield": (widefield, None),
     "grey": (lambda p: p[..., [1, 1, 1]], None),
     "bgr": (lambda p: p[..., ::-1], None),

@@ -15,7 +15,7 @@ class Fault:
     advice: str  # for the operator
     can_mimic_disease: bool = True  # false where the camera was only badly aimed
     bars_measuring: bool = True
-    is_wrong_kind: bool = False  # then the networks' answers mean nothing, so no disease refers
+    bars_referring: bool = False  # then the networks' answers mean nothing, so no disease refers
 
 
 @dataclass(frozen=True)

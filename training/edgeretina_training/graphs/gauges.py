@@ -1,6 +1,7 @@
 """Figures of a photo's quality that are computed from its pixels, with no network. Higher is better."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
@@ -15,6 +16,7 @@ CLIPPED_LEVEL = 245
 # The retina that must be in view: circles on the line from the disc (0) to the fovea (1), each with its
 # radius as a share of that line's length. They cover the disc, the arcades and the macula.
 REGION_PLACES, REGION_RADII = (0.0, 0.6, 1.0), (0.22, 0.7, 0.55)
+MACULA_RADIUS = 0.42  # likewise
 
 
 def lit_cells(coarse: Tensor) -> Tensor:
@@ -28,19 +30,20 @@ def away_from_the_rim(lit: Tensor) -> Tensor:
     return -F.max_pool2d(-F.pad(lit, [3] * 4), 7, 1)
 
 
-def sharpness(green: Tensor, inner: Tensor) -> Tensor:
+def sharpness(green: Tensor, regions: Tensor) -> Tensor:
     """How much of the contrast of the dark lines in `green` (1, 1, 256, 256) lies in their finest detail.
 
     It is a ratio of two scales, each fixed as a share of the field, so contrast and the camera's resolution
     do not change it. Only dark lines count, which are vessels, so noise after a blur does not raise it.
+    There is one figure for each of `regions` (1, count, 64, 64).
     """
     once = _smooth(green, 1)
     twice = _smooth(once, 1)
     fine, coarse = once - green, _smooth(twice, 2) - twice
     enlarge = resize_matrix(COARSE, int(green.shape[2]))
     lines = coarse.clamp(min=0)
-    weights = lines * lines * (enlarge @ inner @ enlarge.T)
-    return (fine * weights).sum() / ((coarse * weights).sum() + 1e-3)
+    weights = lines * lines * (enlarge @ regions @ enlarge.T)
+    return (fine * weights).sum((0, 2, 3)) / ((coarse * weights).sum((0, 2, 3)) + 1e-3)
 
 
 def colour_variety(coarse: Tensor, inner: Tensor) -> Tensor:
@@ -48,10 +51,21 @@ def colour_variety(coarse: Tensor, inner: Tensor) -> Tensor:
 
     Red light shows the choroid and green the vessels. A grey picture shows the same in both, in any tint.
     """
-    unclipped = -F.max_pool2d(-(CLIPPED_LEVEL - coarse[:, :2].amax(1, keepdim=True)).clamp(0, 1), 5, 1, 2)
     levels = (coarse[:, :2] + 4).log()
-    red, green = ((F.avg_pool2d(levels, 5, 1, 2) - levels) * inner * unclipped)[0].unbind()
+    red, green = ((F.avg_pool2d(levels, 5, 1, 2) - levels) * inner * _unclipped(coarse))[0].unbind()
     return 1 - ((red * green).sum() + 1e-3) / ((red * red).sum() * (green * green).sum() + 1e-6).sqrt()
+
+
+def hue_variety(coarse: Tensor, inner: Tensor) -> Tensor:
+    """How much the ratio of red to green changes from one region of the field to another.
+
+    A tint keeps that ratio. The regions are wider than JPEG's blocks, whose errors can pass for local colour.
+    """
+    counted = inner * _unclipped(coarse)
+    hue = ((coarse[:, :1] + 4) / (coarse[:, 1:2] + 4)).log() * counted
+    regional = F.avg_pool2d(hue, 7, 1, 3) / (F.avg_pool2d(counted, 7, 1, 3) + 1e-6)
+    area = counted.sum() + 1e-6
+    return (((regional - hue.sum() / area).square() * counted).sum() / area).sqrt()
 
 
 def wholeness(lit: Tensor) -> Tensor:
@@ -64,12 +78,26 @@ def wholeness(lit: Tensor) -> Tensor:
 
 def central_coverage(lit: Tensor, points: Tensor) -> Tensor:
     """The least lit share of the three regions around `points`, the disc and the fovea (2, 2)."""
+    inside, areas = _circles(points, REGION_PLACES, REGION_RADII)
+    return ((inside @ lit.flatten()) / areas).min()
+
+
+def macula(points: Tensor) -> Tensor:
+    """(1, 1, 64, 64): 1 for the cells around the fovea. `points` (2, 2) are the disc and the fovea."""
+    return _circles(points, (1.0,), (MACULA_RADIUS,))[0].view(1, 1, COARSE, COARSE)
+
+
+def _circles(points: Tensor, places: Sequence[float], radii: Sequence[float]) -> tuple[Tensor, Tensor]:
+    """Each circle's cells, and its area in cells. Both lists are in shares of the line from disc to fovea."""
     line = points[1] - points[0]
-    centres = points[0] + torch.tensor(REGION_PLACES)[:, None] * line
-    radii = torch.tensor(REGION_RADII) * line.square().sum().sqrt().clamp(min=0.1)
+    centres = points[0] + torch.tensor(places)[:, None] * line
+    reach = torch.tensor(radii) * line.square().sum().sqrt().clamp(min=0.1)
     distances = (cell_centres(COARSE) - centres[:, None]).square().sum(2).sqrt()
-    inside = ((radii[:, None] - distances) * COARSE + 0.5).clamp(0, 1)
-    return ((inside @ lit.flatten()) / (math.pi * (radii * COARSE) ** 2)).min()
+    return ((reach[:, None] - distances) * COARSE + 0.5).clamp(0, 1), math.pi * (reach * COARSE) ** 2
+
+
+def _unclipped(coarse: Tensor) -> Tensor:
+    return -F.max_pool2d(-(CLIPPED_LEVEL - coarse[:, :2].amax(1, keepdim=True)).clamp(0, 1), 5, 1, 2)
 
 
 def _smooth(image: Tensor, reach: int) -> Tensor:

@@ -27,7 +27,9 @@ MIN_FIELD_PX = 224
 MIN_LANDMARK_BELIEF = 0.3  # the share of a heat map that must lie near its peak
 # The limits on the gauges, set on training and validation photos from ten cameras.
 MIN_SHARPNESS = 0.47  # a Gaussian blur of 0.5% of the field's width leaves about 0.41
+MIN_MACULAR_SHARPNESS = 0.44  # lower, since the macula's few vessels make the figure less steady
 MIN_COLOUR_VARIETY = 0.045
+MIN_HUE_VARIETY = 0.02  # a tinted grey picture has about 0.005, and a retina 0.06
 MIN_WHOLENESS = 0.76  # a camera that clips its field to two thirds of its height leaves 0.78
 MIN_CENTRAL_COVERAGE = 0.8
 # The fovea is about 16 degrees from the disc. That is 0.29 of a 55-degree field, and 0.2 of an 80-degree one.
@@ -59,17 +61,18 @@ FUNDUS = Checklist(
             bars_measuring=False,
         ),
         "one_colour": Fault(
-            "This looks like a tinted red-free or grey picture. Give a colour photo.", is_wrong_kind=True
+            "This looks like a tinted red-free or grey picture. Give a colour photo.", bars_referring=True
         ),
         "field_too_wide": Fault(
             "This looks like a widefield picture or a montage. Give one field of 30 to 55 degrees.",
-            is_wrong_kind=True,
+            bars_referring=True,
         ),
         "too_small": Fault(
             f"The retina is under {MIN_FIELD_PX} pixels across. Use the camera's full-size file."
         ),
         "no_vessels": Fault(
-            "Hardly any vessels can be seen. Focus again; if that does not help, the eye may be hazy."
+            "Hardly any vessels can be seen. Focus again; if that does not help, the eye may be hazy.",
+            bars_referring=True,
         ),
     },
     checks={
@@ -78,6 +81,7 @@ FUNDUS = Checklist(
         **{cause: Check(cause, "its quality score") for cause in CAUSES},
         "sharpness": Check("blurred", "the sharpness of its vessels"),
         "colour": Check("one_colour", "the variety of its colours"),
+        "hue": Check("one_colour", "the change of its hue across the field"),
         "disc_in_view": Check("disc_not_in_view", "the probability that the disc is in view"),
         "disc_belief": Check("disc_not_in_view", "the certainty of the disc's place"),
         "macula_in_view": Check("macula_not_in_view", "the probability that the macula is in view"),
@@ -85,6 +89,7 @@ FUNDUS = Checklist(
         "span": Check("field_too_wide", "the share of the field from the disc to the fovea"),
         "wholeness": Check("retina_hidden", "the share of the field that is lit"),
         "coverage": Check("retina_hidden", "the share that is lit around the disc and the macula"),
+        "macular_sharpness": Check("blurred", "the sharpness of the vessels around the fovea"),
         "unhidden": Check("retina_hidden", "the probability that nothing hides the retina"),
         "enough_vessels": Check("no_vessels", "the share of it that is vessel"),
         "enough_background": Check("no_vessels", "the share of it that is not vessel"),
@@ -113,6 +118,7 @@ def read_survey(
     coarse = shrink(pixels, COARSE)
     lit = gauges.lit_cells(coarse)
     inner = gauges.away_from_the_rim(lit)
+    sharpness = gauges.sharpness(pixels[:, 1:2], torch.cat([inner, inner * gauges.macula(points)], 1))
 
     landmarks = {
         "disc_in_view": Reading(absent["disc_not_in_view"], 0.5),
@@ -130,7 +136,9 @@ def read_survey(
         "gradable": gradable,
         "size": Reading(field_side_px, MIN_FIELD_PX - 1),
         **{cause: Reading(score, min_quality, is_blamed[at]) for at, cause in enumerate(CAUSES)},
-        "sharpness": Reading(gauges.sharpness(pixels[:, 1:2], inner), MIN_SHARPNESS),
+        "sharpness": Reading(sharpness[0], MIN_SHARPNESS),
+        "macular_sharpness": Reading(sharpness[1], MIN_MACULAR_SHARPNESS, both_in_view),
+        "hue": Reading(gauges.hue_variety(coarse, inner), MIN_HUE_VARIETY, gradable.passes),
         "colour": Reading(gauges.colour_variety(coarse, inner), MIN_COLOUR_VARIETY, gradable.passes),
         **landmarks,
         "span": Reading((points[0] - points[1]).square().sum().sqrt(), MIN_LANDMARK_SPAN, both_in_view),

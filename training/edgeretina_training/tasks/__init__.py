@@ -1,6 +1,7 @@
 """What can be trained. A task is one module here, with a `Settings` class, and a recipe that names it."""
 
 import importlib
+import pkgutil
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
@@ -12,8 +13,6 @@ from edgeretina_runtime.errors import RunError
 
 from ..data.squares import SquareCache
 from ..recipes.recipe import Recipe
-
-TASKS = ("survey", "disc", "vessels", "diseases", "conjunctiva", "imported")
 
 Predict = Callable[[Tensor], list[Tensor]]  # the network's outputs, with the averaged weights
 Targets = dict[str, Tensor]
@@ -33,7 +32,7 @@ class TaskData(Protocol):
 
 
 class Task(Protocol):
-    """A recipe's `settings`, which know how to make their network and their task_data.
+    """A recipe's `settings`, which know how to make their network and their training data.
 
     A task may also have `from_columns(rows)`, which gives the settings that it takes from the manifests,
     and `inheriting(parent, weights, pretrained)`, which fits another run's weights to its network.
@@ -45,9 +44,16 @@ class Task(Protocol):
 
 
 def task_for(recipe: Recipe) -> Task:
-    if recipe.task not in TASKS:
-        raise RunError(f"There is no task {recipe.task!r}. Give one of: {', '.join(TASKS)}.")
+    if not (settings := _settings_of(recipe.task)):
+        tasks = [module.name for module in pkgutil.iter_modules(__path__) if _settings_of(module.name)]
+        raise RunError(f"There is no task {recipe.task!r}. Give one of: {', '.join(tasks)}.")
     try:
-        return importlib.import_module(f"{__name__}.{recipe.task}").Settings(**recipe.settings)
+        return settings(**recipe.settings)
     except (TypeError, ValueError) as error:
         raise RunError(f"The recipe's settings do not fit the task {recipe.task}: {error}.") from error
+
+
+def _settings_of(task: str) -> Callable[..., Task] | None:
+    if task not in (module.name for module in pkgutil.iter_modules(__path__)):
+        return None
+    return getattr(importlib.import_module(f"{__name__}.{task}"), "Settings", None)

@@ -61,7 +61,7 @@ def interpret_diseases(
     probabilities = (disease_logits * calibration_scale + calibration_bias).sigmoid()
     cut_offs = torch.maximum(thresholds, confident * outcome.any_of(faults))
     cut_offs = torch.maximum(cut_offs, confident_if_spoiled * checklist.any_with(faults, "can_mimic_disease"))
-    cut_offs = torch.maximum(cut_offs, outcome.NEVER * checklist.any_with(faults, "is_wrong_kind"))
+    cut_offs = torch.maximum(cut_offs, outcome.NEVER * checklist.any_with(faults, "bars_referring"))
     before = outcome.outcome_before_diseases(faults.bool(), checklist)
     decided, rule = outcome.photo_outcome(
         probabilities,

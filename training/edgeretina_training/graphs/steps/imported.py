@@ -47,6 +47,7 @@ class Segmented(NamedTuple):
 def interpret_mask(logits: Tensor, *, has_background: bool) -> Segmented:
     """Labels each pixel of the logits (1, C, h, w) with its highest class, if that logit is over 0. With
     `has_background`, it must be over the first channel's logit instead."""
+    logits = logits.reshape(1, -1, *logits.shape[-2:])  # one class may come with no axis of its own
     classes = logits[0, 1:] if has_background else logits[0]
     leads = [classes.amax(0) - (logits[0, 0] if has_background else 0)]
     leads += [classes[at] - classes[:at].amax(0) for at in range(1, len(classes))]

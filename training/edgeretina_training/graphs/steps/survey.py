@@ -46,7 +46,7 @@ class Surveyed(NamedTuple):
     eye_seen: Tensor
 
 
-_BY_THE_LANDMARKS = ("eye", "avr", "reason retina_hidden", "reason field_too_wide")
+_BY_THE_LANDMARKS = ("eye", "avr", "reason retina_hidden", "reason field_too_wide", "reason blurred")
 
 
 SURVEY_MARGINS = {
@@ -67,6 +67,8 @@ SURVEY_MARGINS = {
     },
     "span": FUNDUS.margin("span", "fovea"),
     "coverage": FUNDUS.margin("coverage", "quality"),
+    "hue": FUNDUS.margin("hue", 0.002),
+    "macular_sharpness": FUNDUS.margin("macular_sharpness", 0.05),
     "unhidden": FUNDUS.margin("unhidden", "quality"),
     "level": Margin(0.1, ("eye",)),
 }
