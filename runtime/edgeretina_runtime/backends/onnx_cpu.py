@@ -1,13 +1,17 @@
-"""ONNX Runtime on the CPU. No other provider is asked for, since a failing one falls back without a word."""
+"""ONNX Runtime on the CPU. No other provider is asked for, since a failing one falls back silently."""
 
 from __future__ import annotations
 
 import functools
+import os
 
 import onnxruntime
 
 from ..errors import BackendError, BundleError
 from .interface import Graph, GraphFiles, Runner, Tensors, weights_file
+
+# The variable that this package sets comes too late for a program that imported ONNX Runtime first.
+onnxruntime.disable_telemetry_events()
 
 # TensorRT takes only int8 with zero point 0, but ONNX Runtime fuses ReLUs and residual branches only in
 # uint8. So all activations share two zero points, whose stored type and value are swapped on loading.
@@ -45,10 +49,12 @@ def load_model(model: bytes, name: str, threads: int | None = None, weights: byt
     options.intra_op_num_threads = threads or 0
     options.log_severity_level = 4  # errors arrive as exceptions
     options.add_session_config_entry("session.use_env_allocators", "1")
-    # Or each graph's idle threads would spin while the next graph runs.
+    # Otherwise each graph's idle threads would spin while the next graph runs.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # A pattern is kept for every input shape, so memory would grow with each new photo size.
     options.enable_mem_pattern = False
+    # Weights come only from checked bytes. By default a graph could name any file in the working folder.
+    options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
     if weights:
         options.add_external_initializers_from_files_in_memory(
             [weights_file(name)], [weights], [len(weights)]
@@ -75,7 +81,6 @@ def load_model(model: bytes, name: str, threads: int | None = None, weights: byt
 @functools.cache
 def _share_memory() -> None:
     """One arena for all sessions: they run one after another, so each reuses the last one's memory."""
-    onnxruntime.disable_telemetry_events()
     cpu = onnxruntime.OrtMemoryInfo(
         "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
     )

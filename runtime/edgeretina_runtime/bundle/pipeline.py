@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import ctypes
+import os
 import threading
 import time
+import weakref
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -22,6 +25,7 @@ class Pipeline:
         self.backend = backend
         self._runners: dict[str, Runner] = {}
         self._loading = threading.Lock()
+        _PIPELINES.add(self)
 
     def plan(self, tasks: Iterable[str]) -> list[Graph]:
         """The graphs that `tasks` need, in running order."""
@@ -36,7 +40,7 @@ class Pipeline:
     def run(
         self, graphs: Iterable[Graph], inputs: Mapping[str, Any], seconds: dict[str, float] | None = None
     ) -> Tensors:
-        """Every tensor, by name. `inputs` replace settings, and later outputs replace earlier ones.
+        """Runs `graphs` and returns every tensor. `inputs` replace settings; later outputs replace earlier.
 
         `seconds`, if given, receives each graph's time. A `PhotoError` leaves the photo's name to the caller.
         """
@@ -65,7 +69,7 @@ class Pipeline:
         return tensors
 
     def runner(self, graph: Graph) -> Runner:
-        """Loaded on first use, so that a viewfinder does not pay for the graphs that it never runs."""
+        """Loads a graph on first use, so that a viewfinder does not pay for graphs that it never runs."""
         with self._loading:
             if graph.name not in self._runners:
                 self._runners[graph.name] = self.backend.load(graph)
@@ -75,3 +79,24 @@ class Pipeline:
         with self._loading:
             self._runners.clear()
             self.backend.close()
+
+    def _start_afresh(self) -> None:
+        """A forked child has none of its parent's threads, so it loads the graphs again.
+
+        Running or freeing one of the parent's sessions would wait for those threads for ever. An extra
+        reference keeps them from being freed, even when the child exits.
+        """
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._runners))
+        self._runners, self._loading = {}, threading.Lock()
+
+
+_PIPELINES: weakref.WeakSet[Pipeline] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for pipeline in _PIPELINES:
+        pipeline._start_afresh()
+
+
+if hasattr(os, "register_at_fork"):  # Windows cannot fork
+    os.register_at_fork(after_in_child=_after_fork)

@@ -61,7 +61,7 @@ def replay(
     manifest = pipeline.manifest
     budget = with_changes(manifest.parity_budget, changes)
     failures = []
-    # The recorded settings, so that recalibrating a bundle voids no reference.
+    # Run with the recorded settings, so that a reference stays valid after the bundle is recalibrated.
     settings = manifest.settings | recording.settings
 
     def pairs() -> Iterator[tuple[Answers, Answers]]:
@@ -75,6 +75,8 @@ def replay(
                     traced.update(tensors)
                 yield reference, Answers.from_trace(result, tensors, manifest)
             except PhotoError as error:
+                if str(error).endswith(tuple(filter(None, manifest.labels["refusals"]))):
+                    stage = "decode"  # the bundle refused the pixels that it was given
                 failures.append((f"The reference has an answer, but here {error}".removesuffix("."), stage))
 
     unshared = sorted(recording.networks.keys() ^ manifest.training.keys())

@@ -20,15 +20,19 @@ VERDICTS = (
     "disc_not_in_view",
     "macula_not_in_view",
 )
+RETINA_HIDDEN = "retina_hidden"  # a ninth verdict, for a survey whose recipe lists it
 CAUSES = VERDICTS[2:6]  # the verdicts that say why a photo is ungradable
+OUT_OF_VIEW = slice(6, 8)  # of VERDICTS
 MIN_FIELD_PX = 224
-MIN_LANDMARK_BELIEF = 0.3  # of a heat map, near its peak
+MIN_LANDMARK_BELIEF = 0.3  # the share of a heat map that must lie near its peak
 # The limits on the gauges, set on training and validation photos from ten cameras.
 MIN_SHARPNESS = 0.47  # a Gaussian blur of 0.5% of the field's width leaves about 0.41
+MIN_MACULAR_SHARPNESS = 0.44  # lower, since the macula's few vessels make the figure less steady
 MIN_COLOUR_VARIETY = 0.045
+MIN_HUE_VARIETY = 0.02  # a tinted grey picture has about 0.005, and a retina 0.06
 MIN_WHOLENESS = 0.76  # a camera that clips its field to two thirds of its height leaves 0.78
 MIN_CENTRAL_COVERAGE = 0.8
-# From the disc to the fovea is about 16 degrees: 0.29 of a field of 55, and this share of one of 80.
+# The fovea is about 16 degrees from the disc. That is 0.29 of a 55-degree field, and 0.2 of an 80-degree one.
 MIN_LANDMARK_SPAN = 0.2
 
 FUNDUS = Checklist(
@@ -57,17 +61,18 @@ FUNDUS = Checklist(
             bars_measuring=False,
         ),
         "one_colour": Fault(
-            "This looks like a tinted red-free or grey picture. Give a colour photo.", is_wrong_kind=True
+            "This looks like a tinted red-free or grey picture. Give a colour photo.", bars_referring=True
         ),
         "field_too_wide": Fault(
             "This looks like a widefield picture or a montage. Give one field of 30 to 55 degrees.",
-            is_wrong_kind=True,
+            bars_referring=True,
         ),
         "too_small": Fault(
             f"The retina is under {MIN_FIELD_PX} pixels across. Use the camera's full-size file."
         ),
         "no_vessels": Fault(
-            "Hardly any vessels can be seen. Focus again; if that does not help, the eye may be hazy."
+            "Hardly any vessels can be seen. Focus again; if that does not help, the eye may be hazy.",
+            bars_referring=True,
         ),
     },
     checks={
@@ -76,6 +81,7 @@ FUNDUS = Checklist(
         **{cause: Check(cause, "its quality score") for cause in CAUSES},
         "sharpness": Check("blurred", "the sharpness of its vessels"),
         "colour": Check("one_colour", "the variety of its colours"),
+        "hue": Check("one_colour", "the change of its hue across the field"),
         "disc_in_view": Check("disc_not_in_view", "the probability that the disc is in view"),
         "disc_belief": Check("disc_not_in_view", "the certainty of the disc's place"),
         "macula_in_view": Check("macula_not_in_view", "the probability that the macula is in view"),
@@ -83,6 +89,8 @@ FUNDUS = Checklist(
         "span": Check("field_too_wide", "the share of the field from the disc to the fovea"),
         "wholeness": Check("retina_hidden", "the share of the field that is lit"),
         "coverage": Check("retina_hidden", "the share that is lit around the disc and the macula"),
+        "macular_sharpness": Check("blurred", "the sharpness of the vessels around the fovea"),
+        "unhidden": Check("retina_hidden", "the probability that nothing hides the retina"),
         "enough_vessels": Check("no_vessels", "the share of it that is vessel"),
         "enough_background": Check("no_vessels", "the share of it that is not vessel"),
     },
@@ -97,17 +105,20 @@ def read_survey(
     pixels: Tensor,
     min_quality: Tensor,
 ) -> dict[str, Reading]:
-    """Every check but those on the vessels.
+    """Makes a reading for every check except those on the vessels.
 
     `verdicts` are the probabilities of VERDICTS. `points` (2, 2) and `belief` (2,) are the disc's and the
     fovea's. `pixels` is the field at the survey's size.
     """
-    absent = dict(zip(VERDICTS, (1 - verdicts).unbind(), strict=True))
+    # A survey without the ninth verdict leaves a hidden retina to the gauges.
+    verdicts = torch.cat([verdicts, torch.zeros(1)])
+    absent = dict(zip((*VERDICTS, RETINA_HIDDEN), (1 - verdicts).unbind(), strict=False))
     fundus = Reading(absent["not_fundus"], 0.5)
     score = absent["not_fundus"] * absent["ungradable"]
     coarse = shrink(pixels, COARSE)
     lit = gauges.lit_cells(coarse)
     inner = gauges.away_from_the_rim(lit)
+    sharpness = gauges.sharpness(pixels[:, 1:2], torch.cat([inner, inner * gauges.macula(points)], 1))
 
     landmarks = {
         "disc_in_view": Reading(absent["disc_not_in_view"], 0.5),
@@ -119,18 +130,21 @@ def read_survey(
     # A poor photo is blamed on each cause that is likely, or else on the likeliest.
     causes = verdicts[2:6]
     is_blamed = ~(causes < causes.max().clamp(max=0.5))
-    # Darkness and haze also take the colours' variety, and have better advice.
+    # Darkness and haze also fail `colour` and `unhidden`, so those apply only to a gradable photo.
     gradable = Reading(score, min_quality)
     others = {
         "gradable": gradable,
         "size": Reading(field_side_px, MIN_FIELD_PX - 1),
         **{cause: Reading(score, min_quality, is_blamed[at]) for at, cause in enumerate(CAUSES)},
-        "sharpness": Reading(gauges.sharpness(pixels[:, 1:2], inner), MIN_SHARPNESS),
+        "sharpness": Reading(sharpness[0], MIN_SHARPNESS),
+        "macular_sharpness": Reading(sharpness[1], MIN_MACULAR_SHARPNESS, both_in_view),
+        "hue": Reading(gauges.hue_variety(coarse, inner), MIN_HUE_VARIETY, gradable.passes),
         "colour": Reading(gauges.colour_variety(coarse, inner), MIN_COLOUR_VARIETY, gradable.passes),
         **landmarks,
         "span": Reading((points[0] - points[1]).square().sum().sqrt(), MIN_LANDMARK_SPAN, both_in_view),
         "wholeness": Reading(gauges.wholeness(lit), MIN_WHOLENESS),
         "coverage": Reading(gauges.central_coverage(lit, points), MIN_CENTRAL_COVERAGE, both_in_view),
+        "unhidden": Reading(absent[RETINA_HIDDEN], 0.5, gradable.passes),
     }
     return {"fundus": fundus} | {
         name: each._replace(applies=fundus.passes & each.applies) for name, each in others.items()
@@ -138,14 +152,14 @@ def read_survey(
 
 
 def read_causes(verdicts: Tensor) -> dict[str, Reading]:
-    """Not checks, but how close each cause is to being blamed."""
+    """Measures how close each cause is to being blamed. Parity uses these, and they are not checks."""
     causes = verdicts[2:6]
     rivals = (causes - torch.eye(len(causes))).amax(1).clamp(max=0.5)
     return {f"{name}_blamed": Reading(causes[at], rivals[at]) for at, name in enumerate(CAUSES)}
 
 
 def read_vessels(is_vessel: Tensor, min_fraction: Tensor) -> dict[str, Reading]:
-    """From each pixel's logit: too few vessels to judge a retina by, or too many for any retina."""
+    """Checks, from each pixel's logit, that there are enough vessels, and no more than a retina can have."""
     fraction = (is_vessel > 0).float().mean()
     return {
         "enough_vessels": Reading(fraction, min_fraction),

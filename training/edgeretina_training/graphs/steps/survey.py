@@ -30,14 +30,14 @@ def prepare(photo: Tensor, photo_size: Tensor) -> Prepared:
 class Surveyed(NamedTuple):
     is_fundus: Tensor
     quality_score: Tensor
-    # Later graphs replace these three. A graph cannot read a name that it gives, so they read the next two.
+    # Later graphs replace these three. A graph cannot read a name that it writes, hence the two copies.
     faults: Tensor
     rule: Tensor
     outcome: Tensor
     survey_faults: Tensor
     survey_rule: Tensor
     survey_margins: Tensor
-    too_poor: Tensor  # to measure
+    too_poor: Tensor  # whether the photo is too poor to measure
     disc_in_view: Tensor
     disc_guess: Tensor  # (x, y) as shares of the square
     fovea_found: Tensor
@@ -46,14 +46,14 @@ class Surveyed(NamedTuple):
     eye_seen: Tensor
 
 
-_BY_THE_LANDMARKS = ("eye", "avr", "reason retina_hidden", "reason field_too_wide")
+_BY_THE_LANDMARKS = ("eye", "avr", "reason retina_hidden", "reason field_too_wide", "reason blurred")
 
 
 SURVEY_MARGINS = {
     "fundus": Margin("quality", ("",)),
     "size": FUNDUS.margin("size", 1.0),
     "gradable": FUNDUS.margin(
-        "blurred", "quality", *(f"reason {name}" for name in (*quality.CAUSES, "one_colour"))
+        "blurred", "quality", *(f"reason {name}" for name in (*quality.CAUSES, "one_colour", "retina_hidden"))
     ),
     **{f"{cause}_blamed": Margin(0.16, (f"reason {cause}",)) for cause in quality.CAUSES},
     **{name: FUNDUS.margin(name, 0.01) for name in ("sharpness", "colour", "wholeness")},
@@ -67,6 +67,9 @@ SURVEY_MARGINS = {
     },
     "span": FUNDUS.margin("span", "fovea"),
     "coverage": FUNDUS.margin("coverage", "quality"),
+    "hue": FUNDUS.margin("hue", 0.002),
+    "macular_sharpness": FUNDUS.margin("macular_sharpness", 0.05),
+    "unhidden": FUNDUS.margin("unhidden", "quality"),
     "level": Margin(0.1, ("eye",)),
 }
 
