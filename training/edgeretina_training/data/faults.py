@@ -19,7 +19,7 @@ MILD_BLUR, SEVERE_BLUR = 0.002, 0.004
 
 def defocus(random: Generator, pixels: Pixels, severe: bool) -> Pixels:
     """Blurs the photo. Most severe blurs are near the limit, since those are the hardest to recognise."""
-    widest = random.choice([0.007, 0.025], p=[0.7, 0.3])
+    widest = float(random.choice([0.007, 0.025], p=[0.7, 0.3]))
     share = log_uniform(random, SEVERE_BLUR, widest) if severe else random.uniform(0.0008, MILD_BLUR)
     blurred = BLURS[random.integers(len(BLURS))](random, pixels, share * len(pixels))
     return keep_surround(blurred, pixels) if random.random() < 0.5 else blurred

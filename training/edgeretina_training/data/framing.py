@@ -41,7 +41,7 @@ def aim_again(random: Generator, pixels: Pixels, points: NDArray, narrow: bool) 
     zoom = log_uniform(random, 1.15, 3) if narrow else random.uniform(0.98, 1.15)
     angle, reach = random.uniform(0, 2 * np.pi), abs(0.5 - 0.5 / zoom) + 0.06 * narrow
     centre = 0.5 + reach * random.random() ** 0.4 * np.array([np.cos(angle), np.sin(angle)])
-    turn = random.choice([20, 180], p=[0.7, 0.3])
+    turn = float(random.choice([20, 180], p=[0.7, 0.3]))
     warp = random_warp(random, centre * size - 0.5, zoom * CANVAS_PX / size, CANVAS_PX, turn)
     canvas, points = apply_warp(pixels, warp, CANVAS_PX), _move(points, warp, size)
 
@@ -91,7 +91,7 @@ def cut_out_field(pixels: Pixels, points: NDArray, size: int) -> tuple[Pixels, N
     cells = cv2.resize(pixels, (96, 96), interpolation=cv2.INTER_NEAREST_EXACT)
     brightness = cv2.morphologyEx(np.maximum.reduce(cv2.split(cells)), cv2.MORPH_OPEN, np.ones((5, 5)))
     levels = brightness.astype(np.float32)
-    lit = levels > max(4, 0.09 * (levels**2).sum() / (levels.sum() + 1))
+    lit = levels > max(4.0, float(0.09 * (levels**2).sum() / (levels.sum() + 1)))
     left, top, width, height = cv2.boundingRect(lit.astype(np.uint8)) if lit.any() else (0, 0, 96, 96)
     low, high = np.array([[left, top], [left + width, top + height]]) * pixels.shape[1::-1] // 96
     side = (high - low).max()

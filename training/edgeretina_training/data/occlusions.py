@@ -31,7 +31,7 @@ def hide_part(random: Generator, frame: Frame, large: bool) -> tuple[Pixels, Map
     softness = log_uniform(random, 0.003, 0.02 if cropping else 0.22 if large else 0.1)
     opacity = _opacity(depth + softness / 4, softness, len(pixels))
 
-    kind = random.choice(["black", "shadow", "skin", "glare", "other"], p=[0.17, 0.25, 0.25, 0.13, 0.2])
+    kind = str(random.choice(["black", "shadow", "skin", "glare", "other"], p=[0.17, 0.25, 0.25, 0.13, 0.2]))
     kind = "black" if cropping else kind
     if kind == "shadow":
         cover = np.asarray(cv2.convertScaleAbs(pixels, alpha=random.uniform(0.02, 0.28)))
@@ -63,7 +63,7 @@ def hide_landmark(random: Generator, frame: Frame, centre: NDArray) -> tuple[Pix
     behind = np.array(cv2.mean(pixels, (opacity > 0.4).astype(np.uint8))[:3])
     chance = random.random()
     if chance < 0.4:
-        cover = random.uniform(45, 175) * random.uniform([1, 0.02, 0.02], [1, 0.25, 0.22])
+        cover: NDArray = random.uniform(45, 175) * random.uniform([1, 0.02, 0.02], [1, 0.25, 0.22])
     elif chance < 0.65:
         cover = behind * random.uniform([0.4, 0.1, 0.1], [0.9, 0.45, 0.7])
     else:

@@ -39,7 +39,7 @@ def vary(random: Generator, pixels: Pixels, points: NDArray, ungradable: float) 
         known[RETINA_HIDDEN] = 0
 
     example = Example(frame.pixels, known, frame.points)
-    change = random.choice(list(CHANGES), p=list(CHANGES.values()))
+    change = str(random.choice(list(CHANGES), p=list(CHANGES.values())))
     if change in ("mild", "severe"):
         _spoil(random, example, change == "severe", frame.zoom)
     elif change == "rim" and random.random() < 0.6:
@@ -56,7 +56,7 @@ def _frame(random: Generator, pixels: Pixels, points: NDArray) -> Frame:
     narrow = not np.isnan(points).all() and random.random() < 0.27
     if not narrow and random.random() < 0.12:
         pixels, points = widen(pixels, points, random.uniform(0.5, 0.95))  # to about 58 degrees
-    pixels = recolour(random, pixels, random.choice([0.3, 0.9], p=[0.3, 0.7]))
+    pixels = recolour(random, pixels, float(random.choice([0.3, 0.9], p=[0.3, 0.7])))
     if not narrow and random.random() < 0.4:
         return as_shot(random, pixels, points)
     return aim_again(random, pixels, points, narrow)

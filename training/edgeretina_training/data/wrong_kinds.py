@@ -77,7 +77,7 @@ def widefield(random: Generator, pixels: Pixels, other: Pixels) -> Pixels:
         else:
             periphery = _periphery(random, other if chance < 0.8 else pixels, cv2.mean(small, inside)[:3])
             wide = mix(periphery, apply_warp(small, warp, size), opacity.clip(0, 1))
-    height = size * random.choice([1, random.uniform(0.6, 0.95)])
+    height = size * float(random.choice([1, random.uniform(0.6, 0.95)]))
     oval = cv2.ellipse(np.zeros_like(wide), ((size / 2, size / 2), (size, height), 0), (255,) * 3, -1)
     rim = (int(log_uniform(random, 1, 50)),) * 2
     wide = np.asarray(cv2.multiply(wide, cv2.blur(oval, rim), scale=1 / 255), np.uint8)
@@ -96,8 +96,8 @@ def stitched(random: Generator, photos: list[Pixels]) -> Pixels:
         np.asarray(cv2.resize(each, (side, side), interpolation=cv2.INTER_AREA), np.uint8)
         for each in photos[: random.integers(1, 3)]
     ]
-    angles = random.choice([0, random.uniform(0, 6.3)]) + np.arange(count - 1) * 2 * np.pi / (count - 1)
-    angles += random.normal(0, 0.25, count - 1)
+    first = float(random.choice([0, random.uniform(0, 6.3)]))
+    angles = first + np.arange(count - 1) * 2 * np.pi / (count - 1) + random.normal(0, 0.25, count - 1)
     offsets = random.uniform(0.35, 0.85) * side * np.column_stack([np.cos(angles), np.sin(angles)])
     corners = np.vstack([offsets, (0, 0)]).astype(int)
     corners -= corners.min(0)
