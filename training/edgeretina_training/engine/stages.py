@@ -52,7 +52,7 @@ def train_stages(
     With a `parent`, only the last stage is trained, from the parent's weights. The stages share `minutes`
     in proportion to their steps. A stage restarts if the weights that it started from have changed.
     """
-    deadline = time.monotonic() + 60 * minutes
+    deadline, cache = time.monotonic() + 60 * minutes, cache or out / "cache"
     is_staged = parent is None
     stages = recipe.stages() if is_staged else [recipe]
     folders = [*(out / f"stage-{number}" for number in range(1, len(stages))), out]
@@ -65,23 +65,12 @@ def train_stages(
             raise UsageError(f"{out} did not start from {parent and parent.folder}. Give a new --out folder.")
         # A run with no earlier stages on disk, such as one begun with --start-from, is only resumed.
         if is_staged and earlier is None and folder != out and (out / RECORD).exists():
-            return train(recipe, data, out, minutes, cache or out / "cache", fold=fold, workers=workers)
+            return train(recipe, data, out, minutes, cache, fold=fold, workers=workers)
         is_outdated = earlier is not None and earlier.origin != origin and index > 0
         share = stage.steps / sum(each.steps for each in stages[index:])
         start = parent.start_for(stage) if parent and (is_outdated or not earlier) else None
         left = max(0.0, deadline - time.monotonic()) / 60
-        parent = train(
-            stage,
-            data,
-            folder,
-            share * left,
-            cache or out / "cache",
-            start,
-            origin,
-            fold,
-            is_outdated,
-            workers,
-        )
+        parent = train(stage, data, folder, share * left, cache, start, origin, fold, is_outdated, workers)
     assert parent
     return parent
 

@@ -5,6 +5,7 @@ import pkgutil
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
+import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
@@ -44,6 +45,15 @@ class Task(Protocol):
     def network(self, pretrained: bool) -> nn.Module: ...
 
     def task_data(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> TaskData: ...
+
+
+def with_outputs(weights: Weights, layer: str, old: list[str], new: list[str], new_bias: float) -> Weights:
+    """Change a layer's outputs from the names `old` to `new`. An added output has zero weights."""
+    changed = dict(weights)
+    for key, blank in ((f"{layer}.weight", 0), (f"{layer}.bias", new_bias)):
+        rows, added = dict(zip(old, weights[key], strict=True)), torch.full_like(weights[key][0], blank)
+        changed[key] = torch.stack([rows.get(name, added) for name in new])
+    return changed
 
 
 def task_for(recipe: Recipe) -> Task:

@@ -32,7 +32,7 @@ from ..graphs.pooling import class_logits
 from ..graphs.views import disease_view
 from ..networks.classifier import EvidenceNet
 from ..networks.vit import TokenViT, is_vit
-from . import Predict, Targets, Weights
+from . import Predict, Targets, Weights, with_outputs
 
 TWIN_WEIGHT = 2.0
 log = logging.getLogger(__name__)
@@ -56,9 +56,7 @@ class Settings:
     depth: int = 4
     heads: int = 0  # 0 for the backbone's own
     backbone_options: dict[str, Any] = field(default_factory=dict)  # for timm, such as a ViT's img_size
-    frozen: list[str] = field(
-        default_factory=list
-    )  # prefixes of the names of parameters that are not trained
+    frozen: list[str] = field(default_factory=list)  # name prefixes of parameters that are not trained
 
     def __post_init__(self) -> None:
         if self.single_label and self.helper_classes:
@@ -90,11 +88,7 @@ class Settings:
     def inheriting(self, parent: Settings, weights: Weights, pretrained: bool) -> tuple[nn.Module, Weights]:
         """A class that the parent knew keeps its weights, and a new one starts from zero weights."""
         known, names = parent.classes + parent.helper_classes, self.classes + self.helper_classes
-        for key, blank in (("head.weight", 0), ("head.bias", -2)):
-            rows = dict(zip(known, weights[key], strict=True))
-            new = torch.full_like(weights[key][0], blank)
-            weights[key] = torch.stack([rows.get(name, new) for name in names])
-        return self.network(pretrained=False), weights
+        return self.network(pretrained=False), with_outputs(weights, "head", known, names, new_bias=-2)
 
     def task_data(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> DiseaseData:
         return DiseaseData(self, train, val, cache)
@@ -144,11 +138,8 @@ class DiseaseData:
         )
         labels, augmented = self.labels[chosen], []
         for index, label, gently in zip(chosen, labels, calm, strict=False):
-            augmented.append(
-                self._augment(
-                    random, self._add_synthetic_lesions(random, self.squares[index].pixels, label), gently
-                )
-            )
+            pixels = self._add_synthetic_lesions(random, self.squares[index].pixels, label)
+            augmented.append(self._augment(random, pixels, gently))
         augmented += [another_file(random, pixels) for pixels in augmented[:twins]]
         views = [disease_view(to_tensor([pixels])) for pixels in augmented]
         return torch.cat(views), {"labels": torch.cat([labels, labels[:twins]])}

@@ -28,7 +28,7 @@ from ..graphs.landmarks import cell_centres, locate
 from ..graphs.quality import OUT_OF_VIEW, RETINA_HIDDEN, VERDICTS
 from ..graphs.views import SURVEY_VIEW_PX, survey_view
 from ..networks.survey import SurveyNet
-from . import Predict, Targets, Weights
+from . import Predict, Targets, Weights, with_outputs
 
 STORED_PX = 448
 UNGRADABLE = {"good": 0.0, "usable": 0.3, "reject": 1.0}
@@ -60,10 +60,7 @@ class Settings:
 
     def inheriting(self, parent: Settings, weights: Weights, pretrained: bool) -> tuple[nn.Module, Weights]:
         """A verdict that the parent knew keeps its weights, and a new one starts as unlikely."""
-        for key, blank in (("verdict_head.weight", 0), ("verdict_head.bias", -1)):
-            rows = dict(zip(parent.verdicts, weights[key], strict=True))
-            new = torch.full_like(weights[key][0], blank)
-            weights[key] = torch.stack([rows.get(name, new) for name in self.verdicts])
+        weights = with_outputs(weights, "verdict_head", parent.verdicts, self.verdicts, new_bias=-1)
         return self.network(pretrained=False), weights
 
     def task_data(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> SurveyData:
