@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ..errors import ManifestError
+from ..measurements.mask_colours import wrong_colours
+from .diagnoses import CLASSES, Diagnosis, read_diagnosis
 from .manifests import Row
 
 ODIR_LETTERS = {
@@ -23,38 +26,47 @@ ODIR_LETTERS = {
     "myopia": "m",
     "other": "o",
 }
-_KEYWORD_PATTERNS = {
-    "diabetic_retinopathy": r"diabetic|proliferative",
-    "glaucoma": r"glaucoma",
-    "cataract": r"cataract",
-    "amd": r"age-related macular",
-    "hypertensive_retinopathy": r"hypertensive",
-    "myopia": r"myopi",
+_DIAGNOSIS_COLUMNS = ("keywords", "diagnostic_keywords", "diagnosis", "diagnoses", "dx")
+# These are vaguer names, so they are read only in a manifest that has no other disease labels.
+_VAGUE_COLUMNS = ("finding", "findings", "disease", "condition", "label", "labels", "class")
+_QUALITIES = {
+    "good": ("good", "very good", "excellent", "high"),
+    "usable": (
+        "usable",
+        "useable",
+        "adequate",
+        "acceptable",
+        "fair",
+        "ok",
+        "medium",
+        "gradable",
+        "gradeable",
+    ),
+    "reject": (
+        *("reject", "rejected", "bad", "very bad", "poor", "very poor", "low", "unusable", "not usable"),
+        *("inadequate", "insufficient", "unacceptable", "ungradable", "ungradeable", "not gradable"),
+    ),
 }
-# Finer findings. They are not reported, but a network that must also name them learns faster.
-_FINDING_PATTERNS = {
-    "epiretinal_membrane": r"epiretinal|epimacular",
-    "drusen": r"drusen|dry age-related",
-    "myelinated_fibres": r"myelinated",
-    "media_opacity": r"vitreous|media opacity",
-}
-_PHOTO_REMARKS = (
-    r"lens dust|low image quality|photographically invisible|image offset|no fundus image|anterior segment"
-)
 _NO_LABELS = ("image", "patient", "id", "visit", "group", "hospital", "sex", "gender")
-_DR_GRADE_WORDS = {"mild": 1, "moderate": 2, "severe non": 3, "proliferative diabetic": 4}
 
 REFERABLE = "referable_dr"  # grade 2 or more, or macular oedema
 ARTERY, VEIN, UNSURE = 1, 2, 3
 
 
 def eye_labels(row: Row, classes: Sequence[str]) -> NDArray[np.float32]:
-    """One eye's 0/1 labels, from columns named after the classes, `dr_grade` or ODIR's `keywords`."""
-    known = _from_keywords(row.text("keywords"))
+    """One eye's 0/1 labels, from columns named after the classes, `dr_grade` or a diagnosis in words.
+
+    An unknown phrase raises, unless the row has other labels. Then its words are left out.
+    """
+    diagnosis = _diagnosis(row)
+    if diagnosis.unclear and _needs_words(row, classes):
+        raise row.error(_unclear(diagnosis.unclear))
+    known = dict(diagnosis.labels)
     grade = dr_grade(row)
     if grade is not None:
         known["diabetic_retinopathy"] = grade >= 1
-        known[REFERABLE] = grade >= 2 or bool(row.number("edema_risk"))
+        has_edema = bool(row.number("edema_risk")) or (grade >= 1 and known.get("macular_edema", False))
+        known[REFERABLE] = grade >= 2 or has_edema or known.get(REFERABLE, False)
         known["severe_dr"] = grade >= 3
         if grade >= 1:
             known["normal"] = False
@@ -68,6 +80,53 @@ def eye_labels(row: Row, classes: Sequence[str]) -> NDArray[np.float32]:
     )
 
 
+def check_diagnoses(rows: Sequence[Row], classes: Sequence[str]) -> None:
+    """Names the unknown phrases of all rows at once. It only warns if those rows have other labels."""
+    unclear = [row for row in rows if _diagnosis(row).unclear]
+    phrases = list(dict.fromkeys(phrase for row in unclear for phrase in _diagnosis(row).unclear))
+    if needed := [row for row in unclear if _needs_words(row, classes)]:
+        raise needed[0].error(_unclear(list(dict.fromkeys(_diagnosis(needed[0]).unclear + phrases))))
+    if unclear and CLASSES.intersection(classes):
+        problem = f"{_unclear(phrases)} Until then, only the other labels of {len(unclear)} rows are used."
+        warnings.warn(str(unclear[0].error(problem)), stacklevel=1)
+
+
+def diagnosis_text(row: Row) -> str:
+    """The row's diagnosis in words, from a column such as `keywords` or `Diagnosis`. Empty without one."""
+    texts = [row.text(column) for column in _DIAGNOSIS_COLUMNS]
+    if "dr_grade" not in row.cells and CLASSES.isdisjoint(row.cells):
+        vague = (row.text(column) for column in _VAGUE_COLUMNS)
+        texts += [text for text in vague if not re.fullmatch(r"(?i)[\d.]+|yes|no|true|false", text)]
+    return next(filter(None, texts), "")
+
+
+def quality_label(row: Row) -> str | None:
+    """`good`, `usable` or `reject`, whichever word the row uses for it. None if the row does not say."""
+    text = row.text("quality") or row.text("image_quality") or row.text("photo_quality")
+    words = " ".join(word for word in re.findall(r"[^\W_]+", text.lower()) if word != "quality")
+    label = next((label for label, names in _QUALITIES.items() if words in names), None)
+    if text and not label:
+        raise row.error(f"quality is {text!r}. Give good, usable or reject, or leave it empty.")
+    return label
+
+
+def age_years(row: Row) -> int | None:
+    """From "54", "54.5", "54 years" or "90+". None for any other cell, since age only groups figures."""
+    text = (row.text("age") or row.text("age_(years)") or row.text("age_years")).lower()
+    if found := re.fullmatch(
+        r"(\d{1,3})([.,]\d*)? ?(y|yo|yrs?|years?( old)?)?|>=? ?([7-9]\d)|([7-9]\d)\+", text
+    ):
+        years = int(found[1] or found[5] or found[6])
+        return years if years <= 120 else None
+    return None
+
+
+def sex(row: Row) -> str:
+    """`female`, `male`, or the cell in lower case."""
+    text = (row.text("sex") or row.text("gender")).lower()
+    return {"f": "female", "woman": "female", "m": "male", "man": "male"}.get(text, text)
+
+
 def patient_labels(rows: Sequence[Row], classes: Sequence[str]) -> NDArray[np.float32]:
     """ODIR's `patient_*` columns where they exist; else a disease in any eye, and `normal` in all."""
     eyes = np.stack([eye_labels(row, classes) for row in rows])
@@ -79,21 +138,22 @@ def patient_labels(rows: Sequence[Row], classes: Sequence[str]) -> NDArray[np.fl
 
 
 def dr_grade(row: Row) -> int | None:
-    """The retinopathy grade, 0 to 4, from the `dr_grade` column or the keywords."""
-    grade = row.number("dr_grade")
-    if grade is not None:
-        if grade not in range(5):
-            raise row.error(f"dr_grade is {row.text('dr_grade')}. Give a grade from 0 to 4.")
-        return int(grade)
-    known = _from_keywords(row.text("keywords"))
-    if not known.get("diabetic_retinopathy"):
-        return 0 if known else None
-    keywords = row.text("keywords").lower()
-    return next((grade for word, grade in _DR_GRADE_WORDS.items() if word in keywords), None)
+    """The retinopathy grade, 0 to 4, from the `dr_grade` column or the diagnosis."""
+    text = row.text("dr_grade")
+    if not text:
+        return _diagnosis(row).dr_grade
+    if number := re.fullmatch(r"(?:grade ?)?0?([0-4])([.,]0+)?", text.lower()):
+        return int(number[1])
+    # "Moderate", "no DR" or "PDR". "Ungradable" is known, and gives no grade.
+    for words in map(read_diagnosis, (text, f"{text} DR")):
+        is_grade = words.dr_grade or words.labels.get("normal") or not any(words.labels.values())
+        if is_grade and not words.unclear:
+            return words.dr_grade
+    raise row.error(f"dr_grade is {text}. Give a grade from 0 to 4.")
 
 
 def zero_one_columns(rows: Sequence[Row]) -> list[str]:
-    """The columns that hold both 0 and 1, and else only empty cells."""
+    """The columns that hold both 0 and 1, and nothing else but empty cells."""
     found: dict[str, set[float | None]] = {}
     for row in rows:
         for column in row.cells:
@@ -120,7 +180,11 @@ def expert_cup_to_disc_ratio(row: Row) -> float | None:
 
 def read_av_mask(path: Path) -> NDArray[np.uint8]:
     """0 background, ARTERY (red), VEIN (blue) or UNSURE (green crossings and white)."""
-    red, green, blue = np.moveaxis(_read_label(path, "RGB") > 127, -1, 0)
+    picture = _read_label(path, "RGB")
+    red, green, blue = np.moveaxis(picture > 127, -1, 0)
+    marks_vessels_only = np.array_equal(red, green) and np.array_equal(red, blue) and red.mean() < 0.5
+    if not marks_vessels_only and (problem := wrong_colours(picture)):
+        raise ManifestError(f"The label picture {path} {problem}. Give red arteries and blue veins on black.")
     return np.select([green | (red & blue), red, blue], [UNSURE, ARTERY, VEIN]).astype(np.uint8)
 
 
@@ -144,16 +208,20 @@ def _zero_or_one(row: Row, column: str) -> float:
     return np.nan if value is None else value
 
 
-def _from_keywords(text: str) -> dict[str, bool]:
-    keywords = [word.strip() for word in re.split("[,\uff0c]", text.lower())]
-    diagnoses = [word for word in keywords if word and not re.search(_PHOTO_REMARKS, word)]
-    if not diagnoses:
-        return {}
-    findings = [word for word in diagnoses if word != "normal fundus"]
-    known = {
-        name: any(re.search(pattern, word) for word in findings)
-        for name, pattern in (_KEYWORD_PATTERNS | _FINDING_PATTERNS).items()
-    }
-    known["other"] = any(not re.search("|".join(_KEYWORD_PATTERNS.values()), word) for word in findings)
-    known["normal"] = not findings
-    return known
+def _diagnosis(row: Row) -> Diagnosis:
+    return read_diagnosis(diagnosis_text(row))
+
+
+def _needs_words(row: Row, classes: Sequence[str]) -> bool:
+    has_other_labels = row.text("dr_grade") or any(name in row.cells for name in classes)
+    return not has_other_labels and not CLASSES.isdisjoint(classes)
+
+
+def _unclear(phrases: Sequence[str]) -> str:
+    named = ", ".join(repr(phrase[:80]) for phrase in phrases[:20])
+    more = f" and {len(phrases) - 20} more" if len(phrases) > 20 else ""
+    return (
+        f"these diagnoses are unknown or contradict themselves: {named}{more}. Reword each as a known one, "
+        "such as normal, glaucoma, moderate NPDR or other; or give a 0/1 column for each disease, "
+        "and grades in dr_grade."
+    )

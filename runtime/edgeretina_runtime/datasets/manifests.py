@@ -12,6 +12,7 @@ from pathlib import Path
 from ..errors import ManifestError
 from .published import EYE_COLUMNS, each_eye, locate_photos
 from .sheets import HEAD_ROWS, Sheet, read_sheets
+from .visits import Visit, find_visits
 
 # The names that each column goes by. Where a manifest has several, the first one here is used.
 _IMAGE_NAMES = (
@@ -32,8 +33,14 @@ _SPLITS = {
     **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
     **dict.fromkeys(("test", "testing", "holdout"), "test"),
 }
-_MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "unknown", "?"})
-_TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_MISSING = frozenset(
+    {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "unknown", "missing", "?"}
+    | {".", "..", "...", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}"}
+)
+_TRUTHS = {
+    **dict.fromkeys(("true", "yes", "y", "positive", "present"), 1.0),
+    **dict.fromkeys(("false", "no", "n", "negative", "absent"), 0.0),
+}
 _NUMBER = re.compile(r"[-+]?(\d{1,30}([.,]\d*)?|[.,]\d+)(e[-+]?\d{1,2})?", re.IGNORECASE)
 _DECIMAL = re.compile(r"-?\d+([.,])\d+")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
@@ -55,6 +62,7 @@ class Row:
     written: Sequence[str] = ()
     decimal_mark: str = "."
     located: Path | None = None  # the photo, where `image` is not its path
+    found_visit: Visit | None = None
 
     @property
     def original(self) -> dict[str, str]:
@@ -84,8 +92,14 @@ class Row:
 
     @property
     def visit(self) -> str:
-        """What tells one of a patient's visits from another. Empty when the manifest does not say."""
-        return self.text("visit")
+        """What tells one of a patient's visits from another: its name, its day or both.
+
+        Empty when the manifest does not say. An ambiguous date raises here, since training needs no dates.
+        """
+        visit = self.found_visit or Visit()
+        if visit.problem:
+            raise self.error(visit.problem)
+        return visit.name
 
     @property
     def eye(self) -> str | None:
@@ -93,7 +107,7 @@ class Row:
 
     @property
     def is_one_of_a_pair(self) -> bool:
-        """From a table with a row for both eyes, as ODIR's is."""
+        """Whether the row comes from a table that has both eyes on one line, as ODIR's does."""
         return all(column in self.cells for column in EYE_COLUMNS)
 
     def text(self, column: str) -> str:
@@ -137,7 +151,10 @@ def read_manifest(path: str | os.PathLike[str]) -> list[Row]:
     located = locate_photos(path, {row.cells["image"] for row in rows})
     if not is_named and not located and not any(row.photo.is_file() for row in rows):
         raise _no_image_column(path)
-    return [replace(row, located=located.get(row.cells["image"])) for row in rows] if located else rows
+    return [
+        replace(row, located=located.get(row.cells["image"]), found_visit=visit)
+        for row, visit in zip(rows, find_visits(rows), strict=True)
+    ]
 
 
 def _read_rows(path: Path, sheet: Sheet, start: int, image_names: Sequence[str]) -> list[Row]:
@@ -228,7 +245,7 @@ def _letters(text: str) -> str:
 
 
 def _decimal_mark(lines: Iterable[Sequence[str]], usual: str) -> str:
-    """The one that the manifest's unmistakable numbers use; empty if they use both."""
+    """The decimal mark of the manifest's unambiguous numbers. Empty if they use both "." and ","."""
     marks = {
         found[1]
         for texts in lines

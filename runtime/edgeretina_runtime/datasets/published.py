@@ -15,7 +15,7 @@ _ODIR_COLUMNS = {"id": "patient", "patient_age": "age", "patient_sex": "sex"} | 
 
 
 def each_eye(cells: dict[str, str]) -> Iterator[dict[str, str]]:
-    """A row of ODIR's spreadsheet as one for each eye that has a photo. Its letters are the patient's."""
+    """Splits a row of ODIR's spreadsheet into one for each eye. The N to O columns label the patient."""
     shared = {_ODIR_COLUMNS.get(name, name): text for name, text in cells.items()}
     for eye in ("left", "right"):
         if image := cells.get(f"{eye}_fundus"):
@@ -27,7 +27,7 @@ def each_eye(cells: dict[str, str]) -> Iterator[dict[str, str]]:
 
 
 def locate_photos(manifest: Path, names: Collection[str]) -> dict[str, Path]:
-    """Where bare names lead, with or without a suffix, if none is a file beside the manifest.
+    """Finds photos that are listed without a folder or suffix, if none is a file beside the manifest.
 
     All must be in one folder, at most two levels down, so that no row takes another set's photo.
     """

@@ -8,10 +8,12 @@ import datetime
 import functools
 import io
 import itertools
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ..errors import ManifestError
 
@@ -19,6 +21,8 @@ HEAD_ROWS = 50
 MAX_FILE_BYTES = 500_000_000
 _SEPARATORS = ",;\t|"
 _SAVE_AS = "Save it as CSV UTF-8 or as xlsx."
+_FORMAT_PART = re.compile(r'0|"[^"]*"|\\.|[- /]')
+_MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+)(\d+):[A-Z]+(\d+)""")
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,7 @@ def _read_workbook(path: Path, data: bytes) -> list[Sheet]:
     return sheets
 
 
-def _cell_values(data: bytes, results: bool) -> dict[str, list[tuple[object, ...]]]:
+def _cell_values(data: bytes, results: bool) -> dict[str, list[list[object]]]:
     import openpyxl
 
     with warnings.catch_warnings():
@@ -116,7 +120,39 @@ def _cell_values(data: bytes, results: bool) -> dict[str, list[tuple[object, ...
         sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
         for sheet in sheets:
             sheet.reset_dimensions()  # some writers state too few rows, and the rest would be lost
-        return {sheet.title: list(sheet.iter_rows(values_only=True)) for sheet in sheets}
+        return {sheet.title: _sheet_values(sheet) for sheet in sheets}
+
+
+def _sheet_values(sheet: Any) -> list[list[object]]:
+    """A cell that is merged over several rows gives its value to each of them."""
+    from openpyxl.utils import column_index_from_string
+
+    rows = [[_value(cell) for cell in cells] for cells in sheet.iter_rows()]
+    is_used = [any(value is not None for value in values) for values in rows]
+    # openpyxl lists merged cells only outside its read-only mode, which takes many times the memory.
+    with sheet._get_source() as source:
+        merged = _MERGED.findall(source.read())
+    for letters, first, last in merged:
+        place, top = column_index_from_string(letters.decode()) - 1, int(first) - 1
+        for line in range(top + 1, min(int(last), len(rows))):
+            if is_used[line] and place < len(rows[top]):
+                rows[line] += [None] * (place + 1 - len(rows[line]))
+                rows[line][place] = rows[top][place]
+    return rows
+
+
+def _value(cell: Any) -> object:
+    """An ID as its cell shows it: 7 in the format 0000 is "0007", and in the format "P"000 it is "P007"."""
+    if type(cell.value) not in (int, float) or cell.value < 0 or cell.value % 1:
+        return cell.value
+    form = re.sub(r"\[[^]]*]|;.*", "", cell.number_format)
+    parts = _FORMAT_PART.findall(form)
+    if "".join(parts) != form or parts.count("0") < 2:
+        return cell.value
+    digits = str(int(cell.value)).zfill(parts.count("0"))
+    extra = len(digits) - parts.count("0")
+    filling = iter([digits[: extra + 1], *digits[extra + 1 :]])
+    return "".join(next(filling) if part == "0" else part.strip('"').removeprefix("\\") for part in parts)
 
 
 def _cell_text(value: object) -> str:

@@ -17,7 +17,7 @@ VALIDATION_EVERY = 8
 def split_rows(manifests: Iterable[str | Path]) -> dict[str, list[Row]]:
     """The `train`, `val` and `test` rows of all manifests. A row with no split trains.
 
-    A manifest with no `val` rows gives up one in eight of its training patients, always the same ones.
+    A manifest with no `val` rows validates on one in eight of its training patients, always the same ones.
     """
     splits: dict[str, list[Row]] = {"train": [], "val": [], "test": []}
     for manifest in manifests:
@@ -30,7 +30,7 @@ def split_rows(manifests: Iterable[str | Path]) -> dict[str, list[Row]]:
 
 
 def in_turns(rows: Sequence[Row]) -> list[Row]:
-    """Patients shuffled, with the manifests taking turns, so that any first few hold every camera."""
+    """Shuffles the patients and takes one from each manifest in turn, so a short sample covers them all."""
     by_manifest: dict[Path, dict[str, list[Row]]] = {}
     for row in random.Random(0).sample(rows, len(rows)):
         by_manifest.setdefault(row.manifest, {}).setdefault(row.patient or str(row.photo), []).append(row)
@@ -48,7 +48,7 @@ def person_of(row: Row) -> str:
 
 
 def _with_photos(rows: list[Row]) -> list[Row]:
-    """ODIR's spreadsheet lists photos that its copies lack. In any other manifest, that is an error later."""
+    """Leaves out missing photos, but only for ODIR's spreadsheet, whose public copies are incomplete."""
     kept = [row for row in rows if not row.is_one_of_a_pair or row.photo.is_file()] or rows
     if lacking := len(rows) - len(kept):
         message = f"{rows[0].manifest}: {lacking} of its {len(rows)} photos are missing, and are left out."

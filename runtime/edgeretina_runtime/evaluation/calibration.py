@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,11 +15,12 @@ from tqdm import tqdm
 from ..backends.interface import Tensors
 from ..bundle.folder import SIGN_OFF, Bundle
 from ..bundle.pipeline import Pipeline
-from ..datasets.labels import eye_labels
+from ..datasets.labels import check_diagnoses, eye_labels
 from ..datasets.manifests import Row, read_manifest
 from ..datasets.splits import data_name, split_rows
 from ..errors import PhotoError, UsageError
 from ..screening.screener import Screener, refers_setting
+from .overlap import once_each, training_splits
 from .scoring import share
 from .subjects import Case, Subjects, patients_of, photos_of
 
@@ -27,30 +29,31 @@ MIN_DISEASED = 20  # with fewer, the sensitivity's 95% interval is wider than 30
 MIN_OF_EACH_LABEL = 10
 LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 0.001, 0.5
 MOST_MARGIN = 0.02
-HEALTHY_GIVEN_UP = 0.05  # of the healthy photos that no flag refers, to catch diseases that no class names
+HEALTHY_GIVEN_UP = 0.05  # the share of unflagged healthy photos that `min_normal` refers
 MIN_HEALTHY = 20
 _PRIOR_STRENGTH = 2.0
 
 
 class TooFewLabels(UsageError):
-    """The photos cannot support a threshold."""
+    """There are too few diseased photos to fit a threshold."""
 
 
 @dataclass(frozen=True)
 class _Screened:
     case: Case
-    inputs: Tensors  # of the deciding graph, less the settings; empty for a picture that is no fundus
+    inputs: Tensors  # the inputs of `interpret_diseases`, without the settings; empty for `not_fundus`
 
 
 def calibration_rows(bundle: Bundle, manifests: Iterable[str | Path]) -> list[Row]:
-    """Never `test` rows, and never rows that the disease network may have learned from."""
+    """The rows to calibrate on: never `test` rows, nor photos that trained the disease network."""
     learned = bundle.manifest.training.get("diseases", {}).get("data", [])
     chosen = []
     for manifest in manifests:
         rows = read_manifest(manifest)
         has_part = data_name(manifest) in learned or any(row.split == "val" for row in rows)
         chosen += split_rows([manifest])["val"] if has_part else [row for row in rows if row.split != "test"]
-    return chosen
+    trained = training_splits(learned, chosen)["train"]
+    return [row for row in chosen if os.path.realpath(row.photo) not in trained]
 
 
 def calibrate(
@@ -64,8 +67,8 @@ def calibrate(
     All diseases share one threshold on their calibrated probability, since that catches the most
     diseased for a given number of referrals. It is about the highest at which each manifest with enough
     diseased reaches `sensitivity`. A disease with too few labels keeps its old calibration, and one
-    with no positive label its old threshold too. `min_normal` is fitted after that, so it only adds to
-    the sensitivity.
+    with no positive label also keeps its old threshold. `min_normal` is fitted last, so it can only
+    raise the sensitivity. A photo counts once, however often it is listed.
     """
     if not 0 < sensitivity <= 1:
         raise UsageError(
@@ -74,7 +77,8 @@ def calibrate(
     manifest = screener.bundle.manifest
     classes = manifest.labels["diseases"]
     settings = manifest.settings | ({} if refer is None else {"refers": refers_setting(classes, refer)})
-    rows = [row for row in rows if not np.isnan(eye_labels(row, classes)).all()]
+    check_diagnoses(rows, classes)
+    rows = once_each([row for row in rows if not np.isnan(eye_labels(row, classes)).all()], classes)
     labels = np.array([eye_labels(row, classes) for row in rows]).reshape(-1, len(classes))
     if _has_referring_disease(labels, settings).sum() < MIN_DISEASED:
         raise _too_few()
@@ -127,8 +131,10 @@ def calibrate(
         }
         for name, each in _judge(screener.pipeline, screened, fitted_settings).items()
     }
-    scores = {"calibration": {"target_sensitivity": sensitivity, "threshold": low, "on": reached}}
-    # The old scores and sign-off speak of the old thresholds.
+    referring = [name for name, refers in zip(classes, settings["refers"], strict=True) if refers]
+    limit = {"limited_to": referring} if {*classes} - {*referring} - {"normal"} else {}
+    scores = {"calibration": {"target_sensitivity": sensitivity, **limit, "threshold": low, "on": reached}}
+    # The old scores and sign-off were measured with the old thresholds.
     files = {name: content for name, content in screener.bundle.files.items() if name != SIGN_OFF}
     return Bundle(replace(manifest, settings=fitted_settings, scores=scores), files)
 
@@ -136,7 +142,10 @@ def calibrate(
 def _fit_min_normal(
     pipeline: Pipeline, screened: Sequence[_Screened], settings: dict[str, Any], old: float
 ) -> float:
-    """The `normal` that all but HEALTHY_GIVEN_UP of the otherwise cleared healthy photos reach."""
+    """The least `normal` probability that clears a photo. It catches diseases that no class names.
+
+    It is set so that it refers HEALTHY_GIVEN_UP of the healthy photos that would otherwise be cleared.
+    """
     classes = pipeline.manifest.labels["diseases"]
     if "normal" not in classes:
         return old
@@ -147,7 +156,7 @@ def _fit_min_normal(
 
 
 def _highest(holds: Callable[[float], bool], low: float, high: float) -> float:
-    """By bisection; `low` if it never holds."""
+    """The highest value at which `holds` is true, by bisection. `low` if there is none."""
     while high - low > 0.001:
         middle = round((low + high) / 2, 4)
         low, high = (middle, high) if holds(middle) else (low, middle)
@@ -196,7 +205,7 @@ def _decide(pipeline: Pipeline, photo: _Screened, settings: dict[str, Any]) -> C
 def _judge(
     pipeline: Pipeline, screened: Sequence[_Screened], settings: dict[str, Any]
 ) -> dict[str, Subjects]:
-    """Each manifest's patients under `settings`, or its photos where most are not paired."""
+    """Each manifest's outcomes under `settings`: by patient and visit, or by photo if most are unpaired."""
     by_manifest: dict[Path, list[Case]] = {}
     for each in screened:
         by_manifest.setdefault(each.case.row.manifest, []).append(_decide(pipeline, each, settings))
@@ -215,6 +224,6 @@ def _has_referring_disease(labels: NDArray[Any], settings: dict[str, Any]) -> ND
 
 def _too_few() -> TooFewLabels:
     return TooFewLabels(
-        f"Fitting thresholds takes at least {MIN_DISEASED} patients or photos with a disease that refers, "
+        f"Fitting thresholds takes at least {MIN_DISEASED} patients or different photos with a disease that refers, "
         "outside the rows that train or test. Add labelled photos."
     )

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..datasets.labels import REFERABLE, dr_grade
+from ..datasets.labels import ODIR_LETTERS, REFERABLE, age_years, dr_grade, quality_label, sex
 from .scoring import auc, bootstrap, odir_score, share
 from .subjects import Case, Subjects
 
@@ -46,7 +45,8 @@ def disease_figures(subjects: Subjects) -> dict[str, Any]:
         "diseased_cleared": share(subjects.cleared[subjects.diseased]),
         "healthy_cleared": share(subjects.cleared[subjects.healthy]),
     }
-    scored = np.not_equal(subjects.classes, REFERABLE)
+    has_odirs = ODIR_LETTERS.keys() <= set(subjects.classes)
+    scored = np.array([name in ODIR_LETTERS if has_odirs else name != REFERABLE for name in subjects.classes])
     if scored.sum() > 1 and (whole := known[:, scored].all(1)).any():
         truth, found = (table[whole][:, scored] for table in (subjects.labels, subjects.probabilities))
         figures["odir"] = _overall(truth, found)
@@ -60,12 +60,12 @@ def _overall(labels: NDArray[Any], probabilities: NDArray[Any]) -> dict[str, Any
 
 
 def figures_by_group(subjects: Subjects) -> dict[str, Any]:
-    """By the manifest's `sex`, and by its `age`."""
+    """The main figures for each sex and each age band."""
     groups: dict[str, list[int]] = {}
     for index, row in enumerate(subjects.rows):
-        age = row.number("age") if re.fullmatch(r"[\d.,]+", row.text("age")) else None
+        age = age_years(row)
         band = "" if age is None else next(name for limit, name in _AGES if age < limit)
-        for group in filter(None, [row.text("sex").lower(), band]):
+        for group in filter(None, [sex(row), band]):
             groups.setdefault(group, []).append(index)
     found = {group: disease_figures(subjects.only(groups[group])) for group in sorted(groups)}
     return {
@@ -93,10 +93,10 @@ def retinopathy_figures(cases: Sequence[Case], photos: Subjects) -> dict[str, An
 
 
 def quality_figures(cases: Sequence[Case]) -> dict[str, Any]:
-    rated = [case for case in cases if case.row.text("quality")]
+    rated = [case for case in cases if quality_label(case.row)]
     if not rated:
         return {}
-    labels = np.array([case.row.text("quality").lower() for case in rated])
+    labels = np.array([quality_label(case.row) for case in rated])
     qualities = [case.result.get("quality", {"score": 0.0, "reasons": ["error"]}) for case in rated]
     kept = np.array([not quality["reasons"] for quality in qualities])
     cleared = np.array([case.result.get("outcome") == "no_finding" for case in rated])

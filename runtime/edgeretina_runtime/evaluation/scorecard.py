@@ -1,4 +1,4 @@
-"""One data set's results, gathered photo by photo, with masks reduced to counts as they come."""
+"""Collects one data set's results, photo by photo. It keeps pixel counts, not masks, to save memory."""
 
 from __future__ import annotations
 
@@ -55,6 +55,7 @@ class Scorecard:
         landmarks: dict[str, Any] = {name: float(np.mean(values)) for name, values in self._means.items()}
         figures = {
             "photos": len(self.cases),
+            "limited_to": list(photos.limited_to or ()),
             "errors": self.errors,
             **{name: _vessel_figures(np.array(each)) for name, each in self._confusions.items()},
             "landmarks": landmarks | {name: share(hits) for name, hits in self._shares.items()},
@@ -105,7 +106,7 @@ def _labels(placed: PlacedMap | None, shape: tuple[int, ...]) -> Any:
 
 
 def _without_gaps(figures: dict[str, Any]) -> dict[str, Any]:
-    """Leave out what the labels could not give, which also leaves valid JSON."""
+    """Drops the figures that are empty or NaN for lack of labels. JSON has no NaN."""
     inner = {
         name: _without_gaps(value) if isinstance(value, dict) else value for name, value in figures.items()
     }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ class Case:
 
 @dataclass(frozen=True)
 class Subjects:
-    """Photos or patients, a row each."""
+    """The labels and results of several photos, or of several patients' visits. Each array has a row for each."""
 
     classes: Sequence[str]
     labels: NDArray[np.float32]  # NaN where unknown
@@ -32,6 +32,7 @@ class Subjects:
     flags: NDArray[np.bool_]
     outcomes: NDArray[np.str_]
     rows: Sequence[Row] = ()  # a patient's is that of their first photo
+    limited_to: Sequence[str] | None = None  # the diseases that refer, where not all do
 
     @classmethod
     def of(
@@ -40,6 +41,7 @@ class Subjects:
         labels: Sequence[NDArray],
         results: Sequence[dict[str, Any]],
         rows: Sequence[Row],
+        limited_to: Sequence[str] | None = None,
     ) -> Subjects:
         def table(key: str) -> NDArray[np.float32]:
             found = [result.get("diseases") or {} for result in results]
@@ -48,13 +50,12 @@ class Subjects:
 
         outcomes = np.array([result.get("outcome") or "error" for result in results], str)
         known = np.array(labels, np.float32).reshape(-1, len(classes))
-        return cls(classes, known, table("probability"), table("flagged") > 0, outcomes, rows)
+        return cls(classes, known, table("probability"), table("flagged") > 0, outcomes, rows, limited_to)
 
     def only(self, chosen: Sequence[int]) -> Subjects:
         at = list(chosen)
-        return Subjects(
-            self.classes, self.labels[at], self.probabilities[at], self.flags[at], self.outcomes[at]
-        )
+        arrays = {name: getattr(self, name)[at] for name in ("labels", "probabilities", "flags", "outcomes")}
+        return replace(self, rows=(), **arrays)
 
     @property
     def cleared(self) -> NDArray[np.bool_]:
@@ -62,6 +63,13 @@ class Subjects:
 
     @property
     def diseased(self) -> NDArray[np.bool_]:
+        """Labelled with a disease that refers."""
+        if self.limited_to is None:
+            return self._is_abnormal
+        return np.asarray((self.labels[:, np.isin(self.classes, self.limited_to)] == 1).any(1))
+
+    @property
+    def _is_abnormal(self) -> NDArray[np.bool_]:
         return (self.labels == np.not_equal(self.classes, "normal")).any(1)
 
     @property
@@ -69,7 +77,11 @@ class Subjects:
         """Labelled `normal`, or as having none of the diseases."""
         is_normal = np.equal(self.classes, "normal")
         stated = (self.labels[:, is_normal] == 1).any(1) | (self.labels[:, ~is_normal] == 0).all(1)
-        return stated & ~self.diseased
+        return stated & ~self._is_abnormal
+
+
+def _limited_to(cases: Sequence[Case]) -> list[str] | None:
+    return next(filter(None, (case.result.get("limited_to") for case in cases)), None)
 
 
 def photos_of(cases: Sequence[Case], classes: Sequence[str]) -> Subjects:
@@ -78,16 +90,17 @@ def photos_of(cases: Sequence[Case], classes: Sequence[str]) -> Subjects:
         [eye_labels(case.row, classes) for case in cases],
         [case.result for case in cases],
         [case.row for case in cases],
+        _limited_to(cases),
     )
 
 
 def patients_of(cases: Sequence[Case], pipeline: Pipeline) -> Subjects:
-    """The patients who have a photo of each eye, judged as `Screener.screen_patient` judges them."""
+    """Each patient's visit that has a photo of each eye, judged as `Screener.screen_patient` judges it."""
     classes = pipeline.manifest.labels["diseases"]
     by_patient = defaultdict(list)
     for case in cases:
         if case.row.patient:
-            by_patient[case.row.manifest, case.row.patient].append(case)
+            by_patient[case.row.manifest, case.row.patient, case.row.visit].append(case)
     labels, results, rows = [], [], []
     for photos in by_patient.values():
         sides = [case.row.eye for case in photos]
@@ -97,4 +110,4 @@ def patients_of(cases: Sequence[Case], pipeline: Pipeline) -> Subjects:
             results.append({"outcome": judged.outcome, "diseases": diseases})
             labels.append(patient_labels([case.row for case in photos], classes))
             rows.append(photos[0].row)
-    return Subjects.of(classes, labels, results, rows)
+    return Subjects.of(classes, labels, results, rows, _limited_to(cases))

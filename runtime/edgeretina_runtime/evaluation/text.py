@@ -16,6 +16,8 @@ def lines(figures: Mapping[str, Any], indent: str = "") -> Iterator[str]:
             yield f"{title:36}" + "".join(f"{outcome:>12}" for outcome in next(iter(value.values())))
             for label, counts in value.items():
                 yield f"{indent + '  ' + label:36}" + "".join(f"{count:12}" for count in counts.values())
+        elif name == "limited_to":
+            yield f"{title:36}{', '.join(value)} (only these refer, and count as diseased)"
         elif isinstance(value, list):
             yield from (f"{title}: {text}" for text in value)
         elif isinstance(value, dict) and "interval" not in value:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 from ..errors import UsageError
@@ -11,6 +10,8 @@ LENGTH = "disc diameters"
 KINDS = {"artery": "arteries", "vein": "veins"}
 ZONES = {"zone_b": (2.0, 3.0), "zone_c": (2.0, 5.0)}  # in disc radii from the disc's centre
 MIN_ZONE_COVERAGE = 0.5
+# A 45 degree field is about 13 mm across, so these would be photos of 26,000 and of 65 pixels.
+MIN_MICRONS_PER_PX, MAX_MICRONS_PER_PX = 0.5, 200
 
 REASONS = {
     "not_fundus": "This is not a photo of a retina.",
@@ -111,7 +112,14 @@ class Measurement:
 
 
 def scale_input(microns_per_px: float | None) -> float:
-    """The scale as the graphs take it: 0 where it is unknown."""
-    if microns_per_px is not None and not 0 < microns_per_px < math.inf:
-        raise UsageError(f"microns_per_px is {microns_per_px}. Give a number above 0, or None.")
-    return microns_per_px or 0
+    """Checks a scale, and gives it as the graphs take it: 0 where it is unknown."""
+    if microns_per_px is None:
+        return 0
+    if not MIN_MICRONS_PER_PX <= microns_per_px <= MAX_MICRONS_PER_PX:
+        is_small = 0 < microns_per_px < MIN_MICRONS_PER_PX
+        cause = " It is probably in millimetres: multiply it by 1000." if is_small else ""
+        raise UsageError(
+            f"microns_per_px is {microns_per_px}, which cannot be a retina's scale.{cause} "
+            f"Give a number from {MIN_MICRONS_PER_PX} to {MAX_MICRONS_PER_PX}, or leave it out."
+        )
+    return microns_per_px

@@ -1,13 +1,15 @@
-"""`measure`: the same graphs and code as a screening, on a user's own masks."""
+"""`measure`: vessel measurements from a user's own masks, by the same graphs and code as a screening."""
 
 from __future__ import annotations
 
 import functools
+import warnings
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from PIL import Image
 
 from ..backends.onnx_cpu import OnnxRuntimeBackend
 from ..bundle.folder import Bundle
@@ -15,13 +17,14 @@ from ..bundle.pipeline import Pipeline
 from ..errors import UsageError
 from ..photo.raster import MAX_PIXELS
 from .catalogue import Measurement, scale_input
+from .mask_colours import dim_colours, wrong_colours
 from .segment_table import SegmentTable
 from .table import name_measurements
 
 _GRAPHS = ("interpret_masks", "interpret_vessels", "interpret_measurements")
 _AV_FORMS = (
     "Give 0 for background, 1 for artery, 2 for vein and 3 for a crossing; "
-    "or an RGB picture with red arteries and blue veins."
+    "or an RGB picture with pure red arteries and pure blue veins on black."
 )
 
 
@@ -46,7 +49,7 @@ def measure(
     `av_mask` holds 1 for artery and 2 for vein; `disc_mask` 1 for rim and 2 for cup. `field_mask`
     marks the retina; without it, the whole mask counts as retina.
     """
-    planes = _vessel_planes(np.asarray(av_mask))
+    planes = _vessel_planes(_as_array(av_mask))
     shape = planes[0].shape
     disc = _flat(disc_mask, shape, "disc_mask", 0)
     field = _flat(field_mask, shape, "field_mask", 1)
@@ -68,6 +71,7 @@ def measure(
     measured.segments = SegmentTable.from_tensors(tensors)
     if tensors["disc_found"] and not outlines[1].any():
         measured["cup_to_disc_ratio"] = Measurement(None, measured["cup_to_disc_ratio"].unit, "no_cup")
+    _warn_if_swapped(measured.segments)
     return measured
 
 
@@ -77,15 +81,44 @@ def _pipeline() -> Pipeline:
     return Pipeline(bundle, OnnxRuntimeBackend(bundle, 1))
 
 
+def _as_array(mask: ArrayLike) -> NDArray[Any]:
+    """A palette picture is read by its colours if they are red and blue, and else by its indices."""
+    if isinstance(mask, Image.Image) and mask.mode == "P":
+        colours = np.asarray(mask.convert("RGB"))
+        if colours.any() and not wrong_colours(colours):
+            return colours
+    return np.asarray(mask)
+
+
+def _warn_if_swapped(segments: SegmentTable) -> None:
+    """No colour shows that red and blue are swapped, but a retina's main veins are its widest vessels."""
+    kinds, widths, lengths = segments.kind, segments.width_px, segments.length_px
+    if {"artery", "vein"} <= set(kinds):
+        artery, vein = (
+            np.average(widths[kinds == kind] ** 2, weights=lengths[kinds == kind] + 1e-6) ** 0.5
+            for kind in ("artery", "vein")
+        )
+        if artery > 1.05 * vein:
+            warnings.warn(
+                "av_mask's arteries are wider than its veins, which is rare. Are they swapped? "
+                "OpenCV reads a picture as BGR, so give picture[..., ::-1].",
+                stacklevel=3,
+            )
+
+
 def _vessel_planes(mask: NDArray[Any]) -> list[NDArray[np.uint8]]:
     """How much of each pixel is vessel, artery and vein."""
     is_picture = mask.ndim == 3 and mask.shape[2] in (3, 4) and mask.dtype == np.uint8
     if not (mask.ndim == 2 or is_picture) or not 0 < mask.shape[0] * mask.shape[1] <= MAX_PIXELS:
         raise UsageError(f"av_mask is {mask.dtype} with the shape {mask.shape}. {_AV_FORMS}")
     if is_picture:
+        if mask.shape[2] == 4 and 0 < mask[..., 3].max() != mask[..., 3].min():  # transparent is background
+            mask = (mask[..., :3] * (mask[..., 3:] / np.float32(mask[..., 3].max()))).round().astype(np.uint8)
         red, green, blue = (np.ascontiguousarray(mask[..., channel]) for channel in range(3))
         if red.any() and np.array_equal(red, blue):
             raise UsageError(f"av_mask is grey, so it does not tell arteries from veins. {_AV_FORMS}")
+        if problem := wrong_colours(mask[..., :3]) or dim_colours(mask[..., :3]):
+            raise UsageError(f"av_mask {problem}. {_AV_FORMS}")
         return [np.maximum(np.maximum(red, green), blue), red, blue]
     with np.errstate(invalid="ignore"):
         labels = mask.astype(np.uint8)
@@ -114,7 +147,7 @@ def _disc_and_cup(mask: NDArray[Any]) -> tuple[NDArray[np.bool_], NDArray[np.boo
 
 
 def _to_square(planes: list[NDArray[np.uint8]], size: int) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
-    """The square around the last plane, which is the field, at `size`; and its left, top and side."""
+    """Crops the planes to a square around the field (the last plane) and resizes it. Also gives its box."""
     import cv2
 
     left, top, width, height = cv2.boundingRect(planes[-1])
