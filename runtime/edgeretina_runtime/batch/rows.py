@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from ..datasets.manifests import Row
-from ..errors import PhotoError
+from ..errors import PhotoError, UsageError
+from ..measurements.catalogue import scale_input
 from ..photo import read_file, read_photo
 from ..screening.screener import Screener
 from .inputs import Item
@@ -98,9 +99,10 @@ def now() -> str:
 
 def _scale(listing: Row) -> float | None:
     scale = listing.number("microns_per_px")
-    if scale is not None and not scale > 0:
-        raise listing.error(f"microns_per_px is {scale:g}. Give a number above 0, or leave it empty.")
-    return scale
+    try:
+        return scale_input(scale) or None
+    except UsageError as error:
+        raise listing.error(str(error)) from None
 
 
 def _stem(row: Record) -> str:

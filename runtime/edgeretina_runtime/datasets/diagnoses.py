@@ -31,6 +31,10 @@ class Diagnosis:
     dr_grade: int | None = None
     unclear: list[str] = field(default_factory=list)  # phrases; if there is any, nothing else is filled
 
+    @property
+    def findings(self) -> set[str]:
+        return {name for name, is_present in self.labels.items() if is_present} - {"normal"}
+
 
 @functools.lru_cache(maxsize=4096)
 def read_diagnosis(text: str) -> Diagnosis:
@@ -58,6 +62,12 @@ def read_diagnosis(text: str) -> Diagnosis:
     labels = dict.fromkeys(decided | absent, False) | dict.fromkeys(findings or present, True)
     is_free = labels.get("diabetic_retinopathy") is False
     return Diagnosis(labels, 0 if is_free else max(filter(None, grades), default=None))
+
+
+def mentions_haze(text: str) -> bool:
+    """Whether a phrase may speak of a hazy photo. This gives no label, so part of a phrase is enough."""
+    stated = (phrase for phrase in _phrases(text) if _ruled_out(phrase) is None)
+    return any(re.search("cataract|opacity|dust|quality|ungrad|not grad|focus", phrase) for phrase in stated)
 
 
 def _phrases(text: str) -> list[str]:

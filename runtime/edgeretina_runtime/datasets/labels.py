@@ -13,7 +13,7 @@ from PIL import Image
 
 from ..errors import ManifestError
 from ..measurements.mask_colours import wrong_colours
-from .diagnoses import CLASSES, Diagnosis, read_diagnosis
+from .diagnoses import CLASSES, Diagnosis, mentions_haze, read_diagnosis
 from .manifests import Row
 
 ODIR_LETTERS = {
@@ -29,23 +29,12 @@ ODIR_LETTERS = {
 _DIAGNOSIS_COLUMNS = ("keywords", "diagnostic_keywords", "diagnosis", "diagnoses", "dx")
 # These are vaguer names, so they are read only in a manifest that has no other disease labels.
 _VAGUE_COLUMNS = ("finding", "findings", "disease", "condition", "label", "labels", "class")
+_QUALITY_COLUMNS = ("quality", "image_quality", "photo_quality")
 _QUALITIES = {
-    "good": ("good", "very good", "excellent", "high"),
-    "usable": (
-        "usable",
-        "useable",
-        "adequate",
-        "acceptable",
-        "fair",
-        "ok",
-        "medium",
-        "gradable",
-        "gradeable",
-    ),
-    "reject": (
-        *("reject", "rejected", "bad", "very bad", "poor", "very poor", "low", "unusable", "not usable"),
-        *("inadequate", "insufficient", "unacceptable", "ungradable", "ungradeable", "not gradable"),
-    ),
+    "good": "good|very good|excellent|high",
+    "usable": "use?able|adequate|acceptable|fair|ok|medium|grade?able",
+    "reject": "reject(ed)?|(very )?(bad|poor|low)|inadequate|insufficient"
+    "|(un|not |non )(use?|accept|grade?)able",
 }
 _NO_LABELS = ("image", "patient", "id", "visit", "group", "hospital", "sex", "gender")
 
@@ -102,12 +91,22 @@ def diagnosis_text(row: Row) -> str:
 
 def quality_label(row: Row) -> str | None:
     """`good`, `usable` or `reject`, whichever word the row uses for it. None if the row does not say."""
-    text = row.text("quality") or row.text("image_quality") or row.text("photo_quality")
+    text = next(filter(None, map(row.text, _QUALITY_COLUMNS)), "")
     words = " ".join(word for word in re.findall(r"[^\W_]+", text.lower()) if word != "quality")
-    label = next((label for label, names in _QUALITIES.items() if words in names), None)
+    label = next((label for label, names in _QUALITIES.items() if re.fullmatch(names, words)), None)
     if text and not label:
         raise row.error(f"quality is {text!r}. Give good, usable or reject, or leave it empty.")
     return label
+
+
+def is_presumed_clear(row: Row) -> bool:
+    """Whether the photo was graded with no remark on it or on the eye's media.
+
+    Where a manifest grades quality, an empty cell is unknown, unless the photo was given a diagnosis.
+    """
+    text = diagnosis_text(row) or row.text("finding")
+    is_graded = bool(text) or row.cells.keys().isdisjoint(_QUALITY_COLUMNS)
+    return is_graded and not mentions_haze(text) and row.number("media_opacity") != 1
 
 
 def age_years(row: Row) -> int | None:
@@ -146,8 +145,8 @@ def dr_grade(row: Row) -> int | None:
         return int(number[1])
     # "Moderate", "no DR" or "PDR". "Ungradable" is known, and gives no grade.
     for words in map(read_diagnosis, (text, f"{text} DR")):
-        is_grade = words.dr_grade or words.labels.get("normal") or not any(words.labels.values())
-        if is_grade and not words.unclear:
+        is_grade = words.dr_grade or (words.dr_grade == 0 and not words.findings)
+        if is_grade or words == Diagnosis():
             return words.dr_grade
     raise row.error(f"dr_grade is {text}. Give a grade from 0 to 4.")
 
@@ -164,6 +163,12 @@ def zero_one_columns(rows: Sequence[Row]) -> list[str]:
     return [
         column for column, values in found.items() if values - {None} == {0, 1} and column not in _NO_LABELS
     ]
+
+
+def diagnosed_classes(rows: Sequence[Row]) -> list[str]:
+    """Those of ODIR's classes that some row's diagnosis names."""
+    check_diagnoses(rows, list(ODIR_LETTERS))
+    return [name for name in ODIR_LETTERS if any(_diagnosis(row).labels.get(name) for row in rows)]
 
 
 def point(row: Row, name: str) -> NDArray[np.float32]:
@@ -213,7 +218,7 @@ def _diagnosis(row: Row) -> Diagnosis:
 
 
 def _needs_words(row: Row, classes: Sequence[str]) -> bool:
-    has_other_labels = row.text("dr_grade") or any(name in row.cells for name in classes)
+    has_other_labels = any(map(row.text, ("dr_grade", "av", "disc"))) or row.cells.keys() & set(classes)
     return not has_other_labels and not CLASSES.isdisjoint(classes)
 
 

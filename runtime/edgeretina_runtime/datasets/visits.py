@@ -12,7 +12,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-_NAME_COLUMN = re.compile(r"(visit|encounter)(id|no|number|name|code|label)?|timepoint")
+_NAME_COLUMN = re.compile(
+    r"(study|screening)?(visit|encounter|session|round|wave|timepoint)(id|no|nr|num|number|name|code|label)?"
+)
 _EXAM = (
     "exam|examination|examined|visit|study|photo|photograph|image|imaging|fundus|capture|captured|taken"
     "|acquisition|acquired|screening|screened|scan|appointment|encounter|session|service|seen"
@@ -22,12 +24,15 @@ _DATE_COLUMN = re.compile(
     rf"({_EXAM})*({_WHEN})(of)?({_EXAM})*|({_EXAM})+(on|at)|taken|captured|acquired|datetimeoriginal"
 )
 # Used only where no column is plainly the photo's date.
-_OTHER_DATE_COLUMN = re.compile(rf"(.*_)?date(_.*)?|(({_EXAM})_?)?(year|day|time)")
+_OTHER_DATE_COLUMN = re.compile(
+    rf".*(?<!candi)(?<!vali)date.*|({_EXAM})*(year|month|day|time)(of)?({_EXAM})*"
+)
 _NOT_OF_THE_PHOTO = re.compile(
     "birth|born|dob|bday|(^|_)b_|death|diagnos|onset|surg|operat|treat|inject|laser|grad|review|report|refer"
     "|next|last|prev|due|consent|enrol|regist|export|upload|modif|updat|entry|entered|hba1c"
 )
 _TIME = re.compile(r"t?(?<![\d:])\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([ap]\.?m\.?)?(\s*(z|[-+]\d\d:?\d\d)$)?")
+_WHOLE_DATE = re.compile(r"\d{1,4}([-/. ])(\d\d?|[a-z]{3,9})\1\d{1,4}")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _EXCEL_EPOCH = datetime.date(1899, 12, 30)
 
@@ -49,12 +54,15 @@ class Visit:
 def find_visits(rows: Sequence[_Row]) -> list[Visit]:
     """Each row's visit: its name and its day, as far as the manifest gives them."""
     names, dates = _columns(rows[0].cells)
-    days = [_days(rows, column) for column in dates]
-    visits = []
-    for row, *found in zip(rows, *days, strict=True):
-        parts = [*(_name(row.text(column)) for column in names), *(each.name for each in found)]
-        problem = next((each.problem for each in found if each.problem), "")
-        visits.append(Visit(" ".join(dict.fromkeys(filter(None, parts))), problem))
+    columns = [_names(rows, column) for column in names]
+    columns += [_days(rows, column) for column in dates or _differing_dates(rows)]
+    visits = [
+        Visit(
+            " ".join(dict.fromkeys(each.name for each in found if each.name)),
+            next((each.problem for each in found if each.problem), ""),
+        )
+        for _, *found in zip(rows, *columns, strict=True)
+    ]
     if not any(visit.name for visit in visits):
         return visits
 
@@ -74,21 +82,45 @@ def find_visits(rows: Sequence[_Row]) -> list[Visit]:
 
 def _columns(columns: Iterable[str]) -> tuple[list[str], list[str]]:
     """Those that name a visit, and those that date it."""
-    bare = {column: re.sub(r"[(\[].*|(dd|mm|yy)\W?(dd|mm|yy).*", "", column).strip("_") for column in columns}
-    letters = {column: re.sub(r"[\W_]", "", name) for column, name in bare.items()}
-    dates = [column for column, name in letters.items() if _DATE_COLUMN.fullmatch(name)] or [
-        column for column, name in bare.items() if _OTHER_DATE_COLUMN.fullmatch(name)
+    # A header may end in a format, as in "Exam date (dd/mm/yyyy)".
+    letters = {
+        column: re.sub(r"[(\[].*|(dd|mm|yy)[\W_]?(dd|mm|yy).*|[\W_]", "", column) for column in columns
+    }
+
+    def matching(pattern: re.Pattern[str]) -> list[str]:
+        found = (column for column, name in letters.items() if pattern.fullmatch(name))
+        return [column for column in found if not _NOT_OF_THE_PHOTO.search(column)]
+
+    return matching(_NAME_COLUMN), matching(_DATE_COLUMN) or matching(_OTHER_DATE_COLUMN)
+
+
+def _differing_dates(rows: Sequence[_Row]) -> list[str]:
+    """The columns, under any header, that give one patient several dates."""
+    found = []
+    for column in rows[0].cells:
+        texts = [(row.patient, text) for row in rows if row.patient and (text := row.text(column))]
+        if any(_is_date(text) for _, text in texts[:20]) and not _NOT_OF_THE_PHOTO.search(column):
+            dated = {(patient, _without_time(text)) for patient, text in texts if _is_date(text)}
+            found += [column] * (len(dated) > len(dict(dated)))
+    return found
+
+
+def _is_date(text: str) -> bool:
+    return bool(_WHOLE_DATE.fullmatch(_without_time(text)) and _readings(text))
+
+
+def _without_time(text: str) -> str:
+    return " ".join(_TIME.sub(" ", text.lower()).split())
+
+
+def _names(rows: Sequence[_Row], column: str) -> list[Visit]:
+    """Each row's visit name, in the letter case of its first use. It may itself be a date with a time."""
+    texts = [re.sub(r"^(\d+)\.0$", r"\1", row.text(column)) for row in rows]
+    first = {text.casefold(): text for text in reversed(texts)}
+    return [
+        day if _is_date(text) else Visit(first[text.casefold()])
+        for text, day in zip(texts, _days(rows, column), strict=True)
     ]
-    return (
-        [column for column, name in letters.items() if _NAME_COLUMN.fullmatch(name)],
-        [column for column in dates if not _NOT_OF_THE_PHOTO.search(column)],
-    )
-
-
-def _name(text: str) -> str:
-    """A visit's name, which may itself be a date with a time."""
-    days = set(_readings(text).values()) if re.search(r"\d[-/.]\w+[-/.]\d", text) else set()
-    return days.pop() if len(days) == 1 else re.sub(r"^(\d+)\.0$", r"\1", text)
 
 
 def _days(rows: Sequence[_Row], column: str) -> list[Visit]:
@@ -121,13 +153,14 @@ def _days(rows: Sequence[_Row], column: str) -> list[Visit]:
 
 def _as_written(text: str) -> str:
     """A date in no known form, such as "spring 2026". Empty for a placeholder such as "TBD" or 0000-00-00."""
-    text = " ".join(_TIME.sub(" ", text.lower()).split())
-    return text if re.search("[1-9]", text) and not re.search("1899|1900|9999", text) else ""
+    text = _without_time(text)
+    is_dated = re.search("[1-9]", text) or text[:3] in _MONTHS
+    return text if is_dated and not re.search("1899|1900|9999", text) else ""
 
 
 def _readings(text: str) -> dict[str, str]:
     """The ISO days that `text` could be, by the order that each takes. "" is for a form with one order."""
-    text = _TIME.sub(" ", text.lower()).strip()
+    text = _without_time(text)
     if serial := re.fullmatch(r"([2-6]\d{4})([.,]\d+)?", text):  # a spreadsheet's date, shown as a number
         return {"": str(_EXCEL_EPOCH + datetime.timedelta(int(serial[1])))}
     compact = re.fullmatch(r"(\d{4})(\d\d)(\d\d)([t_ -]?\d{4,6})?(\.\d+|z)?", text)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,11 +16,11 @@ from ..backends.interface import Tensors
 from ..bundle.folder import SIGN_OFF, Bundle
 from ..bundle.pipeline import Pipeline
 from ..datasets.labels import check_diagnoses, eye_labels
-from ..datasets.manifests import Row, read_manifest
-from ..datasets.splits import data_name, split_rows
+from ..datasets.manifests import Row
+from ..datasets.splits import data_name
 from ..errors import PhotoError, UsageError
 from ..screening.screener import Screener, refers_setting
-from .overlap import once_each, training_splits
+from .overlap import learned_from, once_each, rows_to_fit, trained_on
 from .scoring import share
 from .subjects import Case, Subjects, patients_of, photos_of
 
@@ -48,14 +48,9 @@ class _Screened:
 
 def calibration_rows(bundle: Bundle, manifests: Iterable[str | Path]) -> list[Row]:
     """The rows to calibrate on: never `test` rows, nor photos that trained the disease network."""
-    learned = bundle.manifest.training.get("diseases", {}).get("data", [])
-    chosen = []
-    for manifest in manifests:
-        rows = read_manifest(manifest)
-        has_part = data_name(manifest) in learned or any(row.split == "val" for row in rows)
-        chosen += split_rows([manifest])["val"] if has_part else [row for row in rows if row.split != "test"]
-    trained = training_splits(learned, chosen)["train"]
-    return [row for row in chosen if os.path.realpath(row.photo) not in trained]
+    learned = learned_from(bundle, ["diseases"])
+    rows = [row for manifest in manifests for row in rows_to_fit(manifest, learned)]
+    return list(itertools.compress(rows, ~trained_on(rows, learned)))
 
 
 def calibrate(
@@ -97,10 +92,11 @@ def calibrate(
     settings["calibration_scale"], settings["calibration_bias"] = map(list, zip(*fitted, strict=True))
 
     moves = (labels == 1).any(0) & np.not_equal(classes, "normal")
+    has_min_normal = "min_normal" in manifest.graph("interpret_diseases").inputs  # format 1 has none
 
     def at(threshold: float) -> dict[str, Any]:
         thresholds = np.where(moves, threshold, settings["thresholds"]).tolist()
-        return settings | {"thresholds": thresholds, "min_normal": 0.0}
+        return settings | {"thresholds": thresholds} | ({"min_normal": 0.0} if has_min_normal else {})
 
     def caught(threshold: float) -> list[float]:
         """The share of the diseased in each set that has enough of them, or in all together."""
@@ -124,9 +120,8 @@ def calibrate(
     low = round((highest + _highest(lambda threshold: caught(threshold) != shares, floor, highest)) / 2, 4)
 
     fitted_settings = at(low)
-    fitted_settings["min_normal"] = _fit_min_normal(
-        screener.pipeline, screened, fitted_settings, manifest.settings.get("min_normal", 0.0)
-    )
+    if has_min_normal:
+        fitted_settings["min_normal"] = _fit_min_normal(screener.pipeline, screened, fitted_settings)
     reached = {
         name: {
             "diseased_cleared": share(each.cleared[_has_referring_disease(each.labels, settings)]),
@@ -142,14 +137,13 @@ def calibrate(
     return Bundle(replace(manifest, settings=fitted_settings, scores=scores), files)
 
 
-def _fit_min_normal(
-    pipeline: Pipeline, screened: Sequence[_Screened], settings: dict[str, Any], old: float
-) -> float:
+def _fit_min_normal(pipeline: Pipeline, screened: Sequence[_Screened], settings: dict[str, Any]) -> float:
     """The least `normal` probability that clears a photo. It catches diseases that no class names.
 
     It is set so that it refers HEALTHY_GIVEN_UP of the healthy photos that would otherwise be cleared.
     """
     classes = pipeline.manifest.labels["diseases"]
+    old: float = pipeline.manifest.settings["min_normal"]
     if "normal" not in classes:
         return old
     decided = [_decide(pipeline, each, settings) for each in screened]
@@ -229,6 +223,6 @@ def _has_referring_disease(labels: NDArray[Any], settings: dict[str, Any]) -> ND
 
 def _too_few() -> TooFewLabels:
     return TooFewLabels(
-        f"Fitting thresholds takes at least {MIN_DISEASED} patients or different photos with a disease that refers, "
-        "outside the rows that train or test. Add labelled photos."
+        f"Fitting thresholds takes at least {MIN_DISEASED} patients or different photos with a disease "
+        "that refers, outside the rows that train or test. Add labelled photos."
     )

@@ -41,7 +41,7 @@ def evaluate(
 
 
 def _distinct(rows: Sequence[Row], classes: Sequence[str]) -> list[Row]:
-    """Leaves out repeated rows. It reads the labels, so a bad one is reported before any photo is screened."""
+    """Leaves out repeated rows. It reads the labels, so a bad one is reported before any screening."""
     check_diagnoses(rows, classes)
     first: dict[tuple[object, ...], Row] = {}
     for row in rows:

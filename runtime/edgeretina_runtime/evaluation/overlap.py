@@ -7,14 +7,15 @@ import hashlib
 import os
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..bundle.folder import Bundle
 from ..datasets.labels import eye_labels
-from ..datasets.manifests import Row
+from ..datasets.manifests import Row, read_manifest
 from ..datasets.splits import data_name, split_rows
 from ..errors import ManifestError, PhotoError
 from ..photo import read_file
@@ -39,56 +40,83 @@ def once_each(rows: Sequence[Row], classes: Sequence[str]) -> list[Row]:
     return kept
 
 
-def training_splits(names: Iterable[str], rows: Sequence[Row]) -> dict[str, set[str]]:
-    """The real paths of the photos in each split of the manifests that a bundle names.
+def learned_from(bundle: Bundle, networks: Iterable[str]) -> list[str]:
+    """The `data_name` of each manifest that trained one of the networks."""
+    return [
+        name for network in networks for name in bundle.manifest.training.get(network, {}).get("data", [])
+    ]
 
-    A bundle knows a manifest only as "folder/file", so it is sought among the rows' own manifests and in
-    the folders above their photos. That also finds it when the rows are a selection in another file.
-    """
-    wanted = set(names)
-    folders = {
-        above for folder in {row.photo.parent for row in rows} for above in (folder / "_").resolve().parents
-    }
-    nearby = {folder / Path(name).name for folder in folders for name in wanted}
-    photos: dict[str, set[str]] = {"train": set(), "val": set(), "test": set()}
-    for manifest in nearby | {path.resolve() for path in {row.manifest for row in rows}}:
-        if data_name(manifest) in wanted:
-            with contextlib.suppress(ManifestError):  # one that is absent or unreadable trained nothing
-                for split, listed in split_rows([manifest]).items():
-                    photos[split] |= {os.path.realpath(row.photo) for row in listed}
-    return photos
+
+def rows_to_fit(manifest: str | Path, learned: Collection[str]) -> list[Row]:
+    """The `val` rows of a manifest that has any or is among `learned`, else all but its `test` rows."""
+    rows = read_manifest(manifest)
+    has_part = data_name(manifest) in learned or any(row.split == "val" for row in rows)
+    return split_rows([manifest])["val"] if has_part else [row for row in rows if row.split != "test"]
+
+
+def find_manifests(names: Collection[str], rows: Sequence[Row]) -> set[Path]:
+    """Seeks each "folder/file" in and above the working folder, and above the rows' manifests and photos."""
+    own = {manifest.resolve() for manifest in {row.manifest for row in rows}}
+    folders = {Path.cwd(), *own, *(folder.resolve() for folder in {row.photo.parent for row in rows})}
+    folders |= {above for folder in folders for above in folder.parents}
+    found = {path for folder in folders for name in names if _size(path := folder / name) > 0}
+    return {path.resolve() for path in found | own if data_name(path) in names}
+
+
+def photos_in(
+    rows: Sequence[Row], manifests: Iterable[Path], choose: Callable[[Path], Sequence[Row]]
+) -> NDArray[np.bool_]:
+    """Whether each row's photo is, or is a copy of, one that `choose` takes from one of the manifests."""
+    sizes = {_size(row.photo) for row in rows}
+    listed: set[Path] = set()
+    for manifest in manifests:
+        with contextlib.suppress(ManifestError):  # one that cannot be read trained nothing
+            listed |= {row.photo for row in choose(manifest) if _size(row.photo) in sizes}
+    sizes, contents = set(map(_size, listed)), set(map(_content, listed))
+    return np.array([_size(row.photo) in sizes and _content(row.photo) in contents for row in rows], bool)
+
+
+def trained_on(rows: Sequence[Row], learned: Collection[str]) -> NDArray[np.bool_]:
+    return photos_in(rows, find_manifests(learned, rows), lambda manifest: split_rows([manifest])["train"])
 
 
 def overlap_notes(bundle: Bundle, rows: Sequence[Row]) -> list[str]:
     """A sentence for each reason why figures on `rows` may be too good."""
-    manifest = bundle.manifest
-    learned = training_splits(
-        (name for each in manifest.training.values() for name in each.get("data", [])), rows
-    )
+    learned = learned_from(bundle, bundle.manifest.training)
     # `calibrate` records each manifest as "1. folder/file, photos".
-    fitted_on = manifest.scores.get("calibration", {}).get("on", {})
-    fitted = training_splits((re.sub(r"^\d+\. |, \w+$", "", name) for name in fitted_on), rows)
-    paths = [os.path.realpath(row.photo) for row in rows]
-    is_trained = np.array([path in learned["train"] for path in paths])
-    tuned = learned["val"] | fitted["train"] | fitted["val"]
-    is_tuned = np.array([path in tuned for path in paths]) & ~is_trained
+    fitted_on = bundle.manifest.scores.get("calibration", {}).get("on", {})
+    fitted = [re.sub(r"^\d+\. |, \w+$", "", name) for name in fitted_on]
+    is_trained = trained_on(rows, learned)
+    tuning = find_manifests([*learned, *fitted], rows)
+    is_tuned = photos_in(rows, tuning, lambda manifest: rows_to_fit(manifest, learned)) & ~is_trained
     is_marked = np.array([row.split == "train" for row in rows]) & ~is_trained & ~is_tuned
+    copies = len(rows) - len(_by_photo(rows))
     counts = {
-        "trained this bundle, so the figures are too good. Score photos that it has not seen.": is_trained.sum(),
+        "trained this bundle, so the figures are too good. Score other photos.": is_trained.sum(),
         "were used to choose or calibrate this bundle, so the figures may be too good.": is_tuned.sum(),
         "are marked train. If they trained this bundle, the figures are too good.": is_marked.sum(),
-        "are copies of another, listed with other details. Each is counted.": len(rows)
-        - len(_by_photo(rows)),
+        "are copies of another, listed with other details. Each is counted.": copies,
     }
     return [f"{count} of the {len(rows)} photos {note}" for note, count in counts.items() if count]
 
 
 def _by_photo(rows: Sequence[Row]) -> list[list[Row]]:
-    copies: dict[object, list[Row]] = {}
+    copies: dict[bytes | str, list[Row]] = {}
     for row in rows:
-        try:
-            key: object = hashlib.sha256(read_file(row.photo)).digest()
-        except PhotoError:  # screening it reports the cause
-            key = row.photo
-        copies.setdefault(key, []).append(row)
+        copies.setdefault(_content(row.photo), []).append(row)
     return list(copies.values())
+
+
+def _content(photo: Path) -> bytes | str:
+    """The file's hash, or its path if it cannot be read. Screening it then reports the cause."""
+    try:
+        return hashlib.sha256(read_file(photo)).digest()
+    except PhotoError:
+        return os.path.realpath(photo)
+
+
+def _size(file: Path) -> int:
+    try:
+        return file.stat().st_size
+    except OSError:
+        return -1

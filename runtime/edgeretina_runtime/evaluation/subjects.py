@@ -24,7 +24,7 @@ class Case:
 
 @dataclass(frozen=True)
 class Subjects:
-    """The labels and results of several photos, or of several patients' visits. Each array has a row for each."""
+    """The labels and results of several photos, or of patients' visits. Each array has a row for each."""
 
     classes: Sequence[str]
     labels: NDArray[np.float32]  # NaN where unknown

@@ -5,13 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..errors import UsageError
+from ..photo.raster import MAX_MICRONS_PER_PX, MIN_MICRONS_PER_PX
 
 LENGTH = "disc diameters"
 KINDS = {"artery": "arteries", "vein": "veins"}
 ZONES = {"zone_b": (2.0, 3.0), "zone_c": (2.0, 5.0)}  # in disc radii from the disc's centre
 MIN_ZONE_COVERAGE = 0.5
-# A 45 degree field is about 13 mm across, so these would be photos of 26,000 and of 65 pixels.
-MIN_MICRONS_PER_PX, MAX_MICRONS_PER_PX = 0.5, 200
 
 REASONS = {
     "not_fundus": "This is not a photo of a retina.",

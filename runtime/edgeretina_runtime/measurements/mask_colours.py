@@ -24,7 +24,7 @@ def wrong_colours(picture: NDArray[np.uint8]) -> str:
 
 
 def dim_colours(picture: NDArray[np.uint8]) -> str:
-    """Finds other shades of red, blue or black. A dim pixel is read as partly vessel, so widths would change."""
+    """Finds other shades of red, blue or black. A dim pixel counts as part vessel, which changes widths."""
     brightness = _brightness(picture)
     if np.median(brightness) > 8:
         return f"has a background of {_commonest(picture[brightness <= _DARK])}"

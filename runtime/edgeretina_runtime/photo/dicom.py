@@ -19,7 +19,7 @@ from .arrays import open_array
 from .dicom_kinds import check_colour_space, check_kind
 from .jpeg import open_jpeg
 from .pillow import identify
-from .raster import Pixels, Raster, check_one_page, check_size
+from .raster import MAX_MICRONS_PER_PX, MIN_MICRONS_PER_PX, Pixels, Raster, check_one_page, check_size
 
 _EYES = {"L": "left", "R": "right"}
 # The lengths that a fundus photo's longer side can cover. Any other spacing is a default or a screen's.
@@ -106,7 +106,8 @@ def _microns_per_px(dataset: Dataset) -> float | None:
     usable = (
         math.isclose(down_mm, across_mm, rel_tol=0.02) and _PHOTO_SIDE_MM[0] <= side_mm <= _PHOTO_SIDE_MM[1]
     )
-    return 500 * (down_mm + across_mm) if usable else None
+    microns = 500 * (down_mm + across_mm)
+    return microns if usable and MIN_MICRONS_PER_PX <= microns <= MAX_MICRONS_PER_PX else None
 
 
 def _patient(dataset: Dataset) -> str | None:

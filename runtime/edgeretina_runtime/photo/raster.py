@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 Pixels: TypeAlias = NDArray[np.uint8]
 
 MAX_PIXELS = 150_000_000
+# A 45 degree field is about 13 mm across, so these would be photos of 26,000 and of 65 pixels.
+MIN_MICRONS_PER_PX, MAX_MICRONS_PER_PX = 0.5, 200
 MAX_SIDE_PX = 30_000
 _TRANSPOSED = (5, 6, 7, 8)
 # For each EXIF orientation, the flip that follows any transposition, in OpenCV's code.

@@ -14,6 +14,9 @@ import type { Eye, PatientResult, Result, ResultDict, Task } from "./result.js";
 import { at, floats, numbersOf, type Tensors } from "./tensors.js";
 
 const ORIENTATIONS = ["upright", "inverted"] as const;
+// A 45 degree field is about 13 mm across, so these would be photos of 26,000 and of 65 pixels.
+const MIN_MICRONS_PER_PX = 0.5;
+const MAX_MICRONS_PER_PX = 200;
 
 export interface OpenOptions {
   /** The diseases whose flag refers; by default, the bundle's choice. */
@@ -28,7 +31,7 @@ export interface ScreenOptions {
   eye?: Eye | null;
   /** `inverted` is a photo turned 180 degrees, as a clip-on lens gives it. */
   orientation?: (typeof ORIENTATIONS)[number];
-  /** The scale on the retina, for a pixel of the full-size photo. */
+  /** The scale on the retina, for a pixel of the full-size photo: from 0.5 to 200. */
   micronsPerPx?: number | null;
 }
 
@@ -158,8 +161,16 @@ export class Screener {
     if (!ORIENTATIONS.includes(orientation)) {
       throw new UsageError(`orientation is ${orientation}. Give one of: ${ORIENTATIONS.join(", ")}.`);
     }
-    if (micronsPerPx !== null && !(Number.isFinite(micronsPerPx) && micronsPerPx > 0)) {
-      throw new UsageError(`micronsPerPx is ${micronsPerPx}. Give a number above 0, or null.`);
+    if (
+      micronsPerPx !== null &&
+      !(Number.isFinite(micronsPerPx) && micronsPerPx >= MIN_MICRONS_PER_PX && micronsPerPx <= MAX_MICRONS_PER_PX)
+    ) {
+      const isSmall = micronsPerPx > 0 && micronsPerPx < MIN_MICRONS_PER_PX;
+      const cause = isSmall ? " It is probably in millimetres: multiply it by 1000." : "";
+      throw new UsageError(
+        `micronsPerPx is ${micronsPerPx}, which cannot be a retina's scale.${cause} ` +
+          `Give a number from ${MIN_MICRONS_PER_PX} to ${MAX_MICRONS_PER_PX}, or null.`,
+      );
     }
     return new Map([
       ["stated_eye", floats(eyes.indexOf(eye))],

@@ -233,6 +233,8 @@ for (const [name, message, call] of [
   ["UsageError", /eye is OD/, () => screener.screen(photo, { eye: "OD" })],
   ["UsageError", /orientation is up/, () => screener.screen(photo, { orientation: "up" })],
   ["UsageError", /micronsPerPx is NaN/, () => screener.screen(photo, { micronsPerPx: NaN })],
+  ["UsageError", /is 0.008.*millimetres/, () => screener.screen(photo, { micronsPerPx: 0.008 })],
+  ["UsageError", /is 8000.*0.5 to 200/, () => screener.screenPatient(photo, null, { micronsPerPx: 8000 })],
   ["UsageError", /No photo/, () => screener.screenPatient(null, [])],
   ["UsageError", /outcome is fine/, () => screener.judgePatient([row("fine", "left")])],
   ["UsageError", /refer is/, () => Screener.open(runtime, read, { refer: ["normal"] })],

@@ -1,5 +1,6 @@
 import contextlib
 import csv
+import datetime
 import io
 
 import openpyxl
@@ -119,6 +120,35 @@ def test_an_unclear_manifest_is_refused_with_the_row_and_the_cause(case, read):
 def test_an_unclear_workbook_is_refused(name, data, message, read):
     with pytest.raises(ManifestError, match=message):
         read(data, name)
+
+
+def edited_workbook(rows, edit):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(photos=rows)))
+    edit(book["photos"])
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("form", "shown"),
+    [("00000", "00712"), ("00", "712"), ('"P"0000', "P0712"), ("00\\-000", "00-712"), ("0.00", "712")],
+)
+def test_a_workbooks_id_keeps_the_zeros_that_its_cell_shows(form, shown, read):
+    def edit(sheet):
+        sheet["B2"].number_format = form
+
+    (row,) = read(edited_workbook([["image", "patient"], ["a.jpg", 712]], edit), "a.xlsx")
+    assert row.patient == shown
+
+
+def test_a_merged_cell_belongs_to_each_of_its_rows(read):
+    def edit(sheet):
+        sheet.merge_cells("B2:B3")
+        sheet.merge_cells("C2:C3")
+
+    rows = [["image", "patient", "Exam Date"], ["a.jpg", 7, datetime.date(2026, 1, 2)], ["b.jpg"], ["c.jpg"]]
+    found = [(row.patient, row.visit) for row in read(edited_workbook(rows, edit), "a.xlsx")]
+    assert found == [("7", "2026-01-02"), ("7", "2026-01-02"), ("", "")]
 
 
 def test_a_missing_file_or_a_folder_is_refused(tmp_path):

@@ -12,7 +12,14 @@ import torch.nn.functional as F
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from edgeretina_runtime.datasets.labels import ODIR_LETTERS, REFERABLE, eye_labels, zero_one_columns
+from edgeretina_runtime.datasets.labels import (
+    ODIR_LETTERS,
+    REFERABLE,
+    check_diagnoses,
+    diagnosed_classes,
+    eye_labels,
+    zero_one_columns,
+)
 from edgeretina_runtime.datasets.manifests import Row, column_name
 from edgeretina_runtime.errors import ManifestError
 from edgeretina_runtime.evaluation.scoring import auc, odir_score
@@ -42,7 +49,7 @@ log = logging.getLogger(__name__)
 class Settings:
     backbone: str
     size_px: int
-    classes: list[str]  # if empty, ODIR's where there are keywords, else the 0/1 columns
+    classes: list[str]  # if empty, ODIR's where there are keywords, else the 0/1 columns or the diagnoses
     helper_classes: list[str] = field(default_factory=list)  # learned, but not reported
     drop_path: float = 0.0
     calm_after: float = 1.0  # from this share of the steps on, some photos are seen nearly as they are
@@ -64,7 +71,7 @@ class Settings:
 
     def from_columns(self, rows: Sequence[Row]) -> dict[str, Any]:
         found = list(ODIR_LETTERS) if any(row.text("keywords") for row in rows) else zero_one_columns(rows)
-        classes = [column_name(name) for name in self.classes] or found
+        classes = [column_name(name) for name in self.classes] or found or diagnosed_classes(rows)
         if not classes:
             raise ManifestError("No column holds both 0 and 1 and nothing else. Add one for each disease.")
         if not self.classes:
@@ -104,6 +111,7 @@ class DiseaseData:
     ) -> None:
         self.settings = settings
         self.names = settings.classes + settings.helper_classes
+        check_diagnoses([*train, *val], self.names)
         self.squares, self.labels = self._labelled(train, cache)
         rarity = (self.labels == 1).sum(0).clamp(min=20).double() ** -settings.balancing
         chances = torch.where(self.labels == 1, rarity, rarity.min())[:, : len(settings.classes)].amax(1)

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from edgeretina_runtime.datasets.labels import point, read_region_mask
+from edgeretina_runtime.datasets.labels import is_presumed_clear, point, quality_label, read_region_mask
 from edgeretina_runtime.datasets.manifests import Row
 from edgeretina_runtime.datasets.splits import in_turns
 from edgeretina_runtime.errors import ManifestError
@@ -188,18 +188,9 @@ def _describe(rows: Sequence[Row], cache: SquareCache) -> list[_Photo]:
             points[0] = (
                 np.argwhere(square.label(read_region_mask(outline)) > 127).mean(0)[::-1] + 0.5
             ) / STORED_PX
-        quality = row.text("quality").lower()
-        if quality and quality not in UNGRADABLE:
-            raise row.error(f"quality is {quality!r}. Give one of: {', '.join(UNGRADABLE)}.")
-        photos.append(_Photo(square, points, UNGRADABLE.get(quality, np.nan), row.eye, _presumed_clear(row)))
+        ungradable = UNGRADABLE[quality] if (quality := quality_label(row)) else np.nan
+        photos.append(_Photo(square, points, ungradable, row.eye, is_presumed_clear(row)))
     return photos
-
-
-def _presumed_clear(row: Row) -> bool:
-    """Where a manifest grades quality, an empty cell is unknown, unless the photo was given a diagnosis."""
-    diagnosis = (row.text("keywords") or row.text("finding")).lower()
-    remarked = any(word in diagnosis for word in ("cataract", "opacity", "dust", "quality"))
-    return not remarked and row.text("media_opacity") != "1" and bool(diagnosis or "quality" not in row.cells)
 
 
 def _ungradable(photo: _Photo) -> float:
