@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 from ..errors import UsageError
+from ..photo.raster import MAX_MICRONS_PER_PX, MIN_MICRONS_PER_PX
 
 LENGTH = "disc diameters"
 KINDS = {"artery": "arteries", "vein": "veins"}
@@ -111,7 +111,14 @@ class Measurement:
 
 
 def scale_input(microns_per_px: float | None) -> float:
-    """The scale as the graphs take it: 0 where it is unknown."""
-    if microns_per_px is not None and not 0 < microns_per_px < math.inf:
-        raise UsageError(f"microns_per_px is {microns_per_px}. Give a number above 0, or None.")
-    return microns_per_px or 0
+    """Checks a scale, and gives it as the graphs take it: 0 where it is unknown."""
+    if microns_per_px is None:
+        return 0
+    if not MIN_MICRONS_PER_PX <= microns_per_px <= MAX_MICRONS_PER_PX:
+        is_small = 0 < microns_per_px < MIN_MICRONS_PER_PX
+        cause = " It is probably in millimetres: multiply it by 1000." if is_small else ""
+        raise UsageError(
+            f"microns_per_px is {microns_per_px}, which cannot be a retina's scale.{cause} "
+            f"Give a number from {MIN_MICRONS_PER_PX} to {MAX_MICRONS_PER_PX}, or leave it out."
+        )
+    return microns_per_px
