@@ -22,6 +22,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--start-from", type=Path, metavar="RUN", help="begin with this run's weights")
     parser.add_argument(
+        "--teacher",
+        nargs="+",
+        type=Path,
+        default=[],
+        metavar="RUN",
+        help="also learn from these runs' answers",
+    )
+    parser.add_argument(
         "--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change the recipe"
     )
     parser.add_argument(
@@ -58,9 +66,10 @@ def run(options: argparse.Namespace) -> int:
     recipe = with_columns(with_changes(read_recipe(options.recipe), options.set + named), options.data)
     parent = options.start_from and Run.open(options.start_from)
     rest = (options.max_minutes, options.cache, parent)
+    teachers = [Run.open(folder) for folder in options.teacher]
     with distributed.process_group():
         if options.folds is None:
-            trained = train_stages(recipe, options.data, options.out, *rest, workers=options.workers)
+            trained = train_stages(recipe, options.data, options.out, *rest, None, options.workers, teachers)
             lines = [f"{trained.folder}: step {trained.step} of {recipe.steps}, on {trained.device}"]
             lines += [
                 f"  {name:32} {value:.4f}" for name, value in trained.history[-1].items() if name != "step"
@@ -69,7 +78,14 @@ def run(options: argparse.Namespace) -> int:
                 lines.append("The run can be exported as it is. Give the same command again to train on.")
         else:
             found = cross_validate(
-                recipe, options.data, options.out, options.folds, options.fold_by, *rest, options.workers
+                recipe,
+                options.data,
+                options.out,
+                options.folds,
+                options.fold_by,
+                *rest,
+                options.workers,
+                teachers,
             )
             lines = [f"{options.out / FOLDS}: {options.folds} folds by {found['by']}"]
             lines += [

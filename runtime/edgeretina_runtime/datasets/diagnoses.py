@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 
 from .phrases import CLASS_NAMES, DR_GRADES, MEANINGS
 
-CLASSES = frozenset({*CLASS_NAMES, "normal", "other", "severe_dr"})
+CLASSES = frozenset({*CLASS_NAMES, "normal", "other", "severe_dr", "proliferative_dr"})
 # Any finding outside these is also `other`, as in ODIR.
 _NAMED = {"diabetic_retinopathy", "glaucoma", "cataract", "amd", "hypertensive_retinopathy", "myopia"}
 # Often part of another diagnosis and not written down, so only a normal eye is taken to lack them.
-_OFTEN_UNSAID = {"referable_dr", "severe_dr", "maculopathy", "macular_edema"}
+_OFTEN_UNSAID = {"referable_dr", "severe_dr", "proliferative_dr", "maculopathy", "macular_edema"}
 _SPELLINGS = {"oedema": "edema", "haem": "hem", "fibre": "fiber", "disk": "disc", "colour": "color"}
 _QUALIFIED = re.compile(
     r"(?:suspected|suspicious|suspect|possible|probable|old|early|intermediate|late|advanced|mild|moderate"

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ..errors import ManifestError
+from ..measurements.catalogue import LESION_KINDS
 from ..measurements.mask_colours import wrong_colours
 from .diagnoses import CLASSES, Diagnosis, mentions_haze, read_diagnosis
 from .manifests import Row
@@ -40,6 +41,13 @@ _NO_LABELS = ("image", "patient", "id", "visit", "group", "hospital", "sex", "ge
 
 REFERABLE = "referable_dr"  # grade 2 or more, or macular oedema
 ARTERY, VEIN, UNSURE = 1, 2, 3
+LESION_COLUMNS = tuple(f"{kind}s" for kind in LESION_KINDS)
+# The first of each pair is a kind of the second.
+_KINDS_OF = (
+    ("proliferative_dr", "severe_dr"),
+    ("severe_dr", REFERABLE),
+    ("epiretinal_membrane", "maculopathy"),
+)
 
 
 def eye_labels(row: Row, classes: Sequence[str]) -> NDArray[np.float32]:
@@ -56,17 +64,31 @@ def eye_labels(row: Row, classes: Sequence[str]) -> NDArray[np.float32]:
         known["diabetic_retinopathy"] = grade >= 1
         has_edema = bool(row.number("edema_risk")) or (grade >= 1 and known.get("macular_edema", False))
         known[REFERABLE] = grade >= 2 or has_edema or known.get(REFERABLE, False)
-        known["severe_dr"] = grade >= 3
+        known["severe_dr"], known["proliferative_dr"] = grade >= 3, grade == 4
         if grade >= 1:
             known["normal"] = False
-    stated = [_zero_or_one(row, name) for name in classes]
-    return np.array(
-        [
-            known.get(name, np.nan) if np.isnan(value) else value
-            for name, value in zip(classes, stated, strict=True)
-        ],
-        np.float32,
-    )
+    if (edema_risk := row.number("edema_risk")) is not None:
+        known["macular_edema"] = edema_risk == 2
+    for name in CLASSES.intersection(row.cells).union(classes):
+        if not np.isnan(stated := _zero_or_one(row, name)):
+            known[name] = bool(stated)
+    known = _implied(known) | known
+    return np.array([known.get(name, np.nan) for name in classes], np.float32)
+
+
+def _implied(known: dict[str, bool]) -> dict[str, bool]:
+    """The labels of our own classes that follow from the `known` ones."""
+    if known.get("normal"):
+        return dict.fromkeys(CLASSES, False)
+    implied = {"normal": False} if any(known.get(name) for name in CLASSES) else {}
+    if known.get("diabetic_retinopathy") is False:
+        implied |= dict.fromkeys((REFERABLE, "severe_dr", "proliferative_dr"), False)
+    for kind, whole in _KINDS_OF:
+        if known.get(kind):
+            implied[whole] = True
+        elif known.get(whole) is False:
+            implied[kind] = False
+    return implied
 
 
 def check_diagnoses(rows: Sequence[Row], classes: Sequence[str]) -> None:
@@ -197,6 +219,13 @@ def read_region_mask(path: Path) -> NDArray[np.bool_]:
     """A disc or cup. Where grey levels count agreeing experts, three of four make the truth."""
     levels = _read_label(path, "L")
     return levels > 0.6 * np.max(levels)
+
+
+def read_lesion_masks(row: Row) -> dict[int, NDArray[np.bool_]]:
+    """The row's lesion label pictures, by their index in `LESION_KINDS`."""
+    files = {kind: row.file(column) for kind, column in enumerate(LESION_COLUMNS)}
+    levels = {kind: _read_label(file, "L") for kind, file in files.items() if file}
+    return {kind: each > (0 if each.max() == 1 else 127) for kind, each in levels.items()}
 
 
 def _read_label(path: Path, mode: str) -> NDArray[np.uint8]:

@@ -8,6 +8,7 @@ from ..errors import UsageError
 from ..photo.raster import MAX_MICRONS_PER_PX, MIN_MICRONS_PER_PX
 
 LENGTH = "disc diameters"
+LESION_KINDS = ("microaneurysm", "haemorrhage", "hard_exudate", "soft_exudate")  # 1 to 4 in a mask
 KINDS = {"artery": "arteries", "vein": "veins"}
 ZONES = {"zone_b": (2.0, 3.0), "zone_c": (2.0, 5.0)}  # in disc radii from the disc's centre
 MIN_ZONE_COVERAGE = 0.5

@@ -1,10 +1,9 @@
-"""Simulates other cameras, so that a network learns the eye and not the camera that photographed it."""
+"""Changes to one picture at a time, for the tasks whose examples are drawn on the CPU."""
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from PIL import Image
 
 from .squares import Pixels
 
@@ -29,42 +28,6 @@ def apply_warp(
 
 def log_uniform(random: Generator, low: float, high: float) -> float:
     return float(np.exp(random.uniform(np.log(low), np.log(high))))
-
-
-def another_camera(random: Generator, pixels: Pixels, strength: float = 1.0) -> Pixels:
-    """Varies colour, optics, sensor noise and compression, all mildly enough to leave a photo gradable."""
-    pixels = recolour(random, pixels, strength)
-    optics = random.random()
-    if optics < 0.25:
-        pixels = blur(pixels, random.uniform(0.3, 0.3 + 0.6 * strength))
-    elif optics < 0.55:
-        pixels = sharpen(pixels, random.uniform(0.3, 1.5))
-    if random.random() < 0.25:
-        pixels = add_noise(random, pixels, random.uniform(0.5, 2.5) * strength)
-    if random.random() < 0.2:
-        _, encoded = cv2.imencode(
-            ".jpg", pixels[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(70, 98))]
-        )
-        pixels = np.ascontiguousarray(
-            np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))[..., ::-1], np.uint8
-        )
-    return pixels
-
-
-def another_file(random: Generator, pixels: Pixels) -> Pixels:
-    """The same photo as another program would save it: smaller, sharpened, or with fewer colours."""
-    change = random.random()
-    if change < 0.35:
-        return blur(pixels, random.uniform(0.35, 0.7))
-    if change < 0.75:
-        return sharpen(pixels, random.uniform(0.4, 1.6))
-    palette = Image.fromarray(pixels[::6, ::6]).quantize(int(random.integers(160, 257)))
-    dither = Image.Dither.FLOYDSTEINBERG if random.random() < 0.3 else Image.Dither.NONE
-    return np.array(Image.fromarray(pixels).quantize(palette=palette, dither=dither).convert("RGB"))
-
-
-def sharpen(pixels: Pixels, amount: float) -> Pixels:
-    return np.asarray(cv2.addWeighted(pixels, 1 + amount, blur(pixels, 0.9), -amount, 0), np.uint8)
 
 
 def recolour(random: Generator, pixels: Pixels, strength: float) -> Pixels:

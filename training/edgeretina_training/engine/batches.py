@@ -79,7 +79,7 @@ def load_batches(
         batch_size=None,
         sampler=itertools.product(range(first_step, recipe.steps), own),
         num_workers=workers if can_prefetch else 0,
-        pin_memory=torch.cuda.is_available(),
+        pin_memory=can_prefetch and torch.cuda.is_available(),
         worker_init_fn=_use_one_thread,
     )
     return itertools.batched(loader, len(own), strict=True)

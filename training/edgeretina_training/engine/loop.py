@@ -20,6 +20,7 @@ from . import distributed
 from .batches import load_batches
 from .curves import draw_curves
 from .run import RECORD, Run, save_tensors
+from .teachers import introduce
 from .trainer import Trainer
 
 CHECKPOINT = "checkpoint.safetensors"
@@ -37,6 +38,7 @@ def train(
     fold: Fold | None = None,
     restart: bool = False,
     workers: int | None = None,
+    teachers: Sequence[Run] = (),
 ) -> Run:
     """Train one stage into the folder `out`, resuming the run that is there unless `restart` is set.
 
@@ -45,9 +47,10 @@ def train(
     """
     deadline = time.monotonic() + 60 * (math.inf if max_minutes is None else max_minutes)
     run = Run(Path(out), recipe, [Path(path).resolve() for path in data], origin=origin, fold=fold)
+    run.teachers = [each.weights_sha256() for each in teachers]
     if not restart and (run.folder / RECORD).exists():
         run = Run.open(run.folder)
-        run.require(recipe, data, fold)
+        run.require(recipe, data, fold, teachers)
         if run.step >= recipe.steps:
             return run
         if not (run.folder / CHECKPOINT).exists():
@@ -55,6 +58,7 @@ def train(
     resuming, is_leader = run.step > 0, distributed.rank() == 0
     with distributed.leader_first():
         task_data = run.task.task_data(*run.rows(), SquareCache(Path(cache or run.folder / "cache")))
+    introduce(teachers, task_data, recipe.task)
 
     torch.manual_seed(recipe.seed)
     trainer = Trainer(

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 ACTIVATION_STEPS, WEIGHT_STEPS = 127, 64  # on each side of zero, as export has them at their coarsest
-AGREEMENT_WEIGHT = 10.0
 _NOISE_SLACK = 65_536
 
 
@@ -63,7 +62,7 @@ def disagreement(rounded: Sequence[Tensor], exact: Sequence[Tensor]) -> Tensor:
     errors = [
         (a - b).square().mean() / (b.detach().var() + 1e-6) for a, b in zip(rounded, exact, strict=True)
     ]
-    return AGREEMENT_WEIGHT * torch.stack(errors).sum()
+    return torch.stack(errors).sum()
 
 
 def _round_input(layer: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:

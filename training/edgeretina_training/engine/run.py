@@ -26,7 +26,17 @@ FORMAT_VERSION = 2
 RECORD = "run.json"
 WEIGHTS = "weights.safetensors"
 IMPORTED = "network.onnx"  # in place of the weights, for a user's own network
-_SHAPING = ("backbone", "decoder_widths", "class_token", "depth", "heads", "branches", "fusion_widths")
+_SHAPING = (
+    "backbone",
+    "decoder_widths",
+    "class_token",
+    "depth",
+    "heads",
+    "branches",
+    "fusion_widths",
+    "lesions",
+    "glaucoma",
+)
 
 
 @dataclass
@@ -40,6 +50,7 @@ class Run:
     history: list[dict[str, float]] = field(default_factory=list)
     origin: str = ""  # for a pruned or tuned run, how it came from another
     fold: Fold | None = None
+    teachers: list[str] = field(default_factory=list)  # the SHA-256 of each one's weights
 
     @classmethod
     def open(cls, folder: str | Path) -> Run:
@@ -109,12 +120,16 @@ class Run:
         splits = split_rows(self.data)
         return splits["train"], splits["val"]
 
-    def require(self, recipe: Recipe, data: Sequence[str | Path], fold: Fold | None) -> None:
+    def require(
+        self, recipe: Recipe, data: Sequence[str | Path], fold: Fold | None, teachers: Sequence[Run]
+    ) -> None:
         wanted = (recipe, sorted(Path(path).resolve() for path in data), fold)
         if (self.recipe, sorted(self.data), self.fold) != wanted:
             raise RunError(
                 f"{self.folder} holds a run with another recipe or other data. Give a new --out folder."
             )
+        if sorted(self.teachers) != sorted(each.weights_sha256() for each in teachers):
+            raise RunError(f"{self.folder} holds a run with another --teacher. Give a new --out folder.")
 
     def weights_sha256(self) -> str:
         return hashlib.sha256(self.weights_file.read_bytes()).hexdigest()

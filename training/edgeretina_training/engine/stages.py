@@ -46,6 +46,7 @@ def train_stages(
     parent: Run | None = None,
     fold: Fold | None = None,
     workers: int | None = None,
+    teachers: Sequence[Run] = (),
 ) -> Run:
     """Train the last stage into `out`, and the earlier ones into its subfolders.
 
@@ -57,7 +58,7 @@ def train_stages(
     stages = recipe.stages() if is_staged else [recipe]
     folders = [*(out / f"stage-{number}" for number in range(1, len(stages))), out]
     if (out / RECORD).exists():
-        Run.open(out).require(recipe, data, fold)
+        Run.open(out).require(recipe, data, fold, teachers)
     for index, (stage, folder) in enumerate(zip(stages, folders, strict=True)):
         origin = f"started from weights {parent.weights_sha256()}" if parent else ""
         earlier = Run.open(folder) if (folder / RECORD).exists() else None
@@ -65,12 +66,14 @@ def train_stages(
             raise UsageError(f"{out} did not start from {parent and parent.folder}. Give a new --out folder.")
         # A run with no earlier stages on disk, such as one begun with --start-from, is only resumed.
         if is_staged and earlier is None and folder != out and (out / RECORD).exists():
-            return train(recipe, data, out, minutes, cache, fold=fold, workers=workers)
+            return train(recipe, data, out, minutes, cache, fold=fold, workers=workers, teachers=teachers)
         is_outdated = earlier is not None and earlier.origin != origin and index > 0
         share = stage.steps / sum(each.steps for each in stages[index:])
         start = parent.start_for(stage) if parent and (is_outdated or not earlier) else None
         left = max(0.0, deadline - time.monotonic()) / 60
-        parent = train(stage, data, folder, share * left, cache, start, origin, fold, is_outdated, workers)
+        parent = train(
+            stage, data, folder, share * left, cache, start, origin, fold, is_outdated, workers, teachers
+        )
     assert parent
     return parent
 
@@ -85,6 +88,7 @@ def cross_validate(
     cache: Path | None = None,
     parent: Run | None = None,
     workers: int | None = None,
+    teachers: Sequence[Run] = (),
 ) -> dict[str, Any]:
     """Train a run for each fold, in `out`, and summarise their scores on the held-out rows."""
     deadline = time.monotonic() + 60 * minutes
@@ -95,7 +99,9 @@ def cross_validate(
     for number in range(1, count + 1):
         share = max(0.0, deadline - time.monotonic()) / 60 / (count + 1 - number)
         fold, folder = replace(first, number=number), out / f"fold-{number}"
-        runs.append(train_stages(recipe, data, folder, share, cache or out / "cache", parent, fold, workers))
+        runs.append(
+            train_stages(recipe, data, folder, share, cache or out / "cache", parent, fold, workers, teachers)
+        )
     folds = [run.history[-1] for run in runs]
     names = dict.fromkeys(name for fold in folds for name in fold if name not in ("step", "loss"))
     values = {name: [fold[name] for fold in folds if name in fold] for name in names}

@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -12,11 +12,13 @@ from torch.nn.parallel import DistributedDataParallel
 
 from edgeretina_runtime.errors import RunError
 
+from ..data.photo_stack import training_device
 from ..networks.depthwise import speed_up_depthwise
 from ..recipes.recipe import Recipe
 from ..tasks import TaskData
 from . import distributed
 from .batches import Part, share_done
+from .forward import forward
 from .qat import disagreement, rounding_noise, simulated_int8
 
 WARM_UP_SHARE = 0.03
@@ -29,27 +31,33 @@ class Trainer:
 
     def __init__(self, network: nn.Module, recipe: Recipe) -> None:
         self.recipe = recipe
-        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self.device = training_device()
         self.network = network.to(self.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         if recipe.quantization_aware:
             self.network.eval()  # both passes of a step must meet the same normalisation, and no dropout
         self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
-        if self.device.type == "cuda":
-            self.mixed_precision = torch.cuda.is_bf16_supported(including_emulation=False)
-        else:
-            self.mixed_precision = torch.cpu._is_avx512_bf16_supported()
+        if self.device.type == "cpu":
             speed_up_depthwise(self.network)
         self.trained = {
             name: weight for name, weight in self.network.named_parameters() if weight.requires_grad
         }
+        alike: dict[tuple[float, float], list[Tensor]] = {}
+        for name, weight in self.trained.items():
+            prefix = max(filter(name.startswith, recipe.rate_factors), key=len, default="")
+            key = (recipe.rate_factors.get(prefix, 1.0), recipe.weight_decay * (weight.ndim > 1))
+            alike.setdefault(key, []).append(weight)
         groups: list[dict[str, Any]] = [
-            {"params": [weight for weight in self.trained.values() if weight.ndim > 1]},
-            {"params": [weight for weight in self.trained.values() if weight.ndim <= 1], "weight_decay": 0.0},
+            {"params": weights, "rate_factor": factor, "weight_decay": decay}
+            for (factor, decay), weights in alike.items()
+        ]
+        self.averaged = [
+            [tensor for tensor in each.state_dict().values() if tensor.is_floating_point()]
+            for each in (self.average, self.network)
         ]
         self.optimiser = (
-            torch.optim.SGD(groups, momentum=MOMENTUM, weight_decay=recipe.weight_decay)
+            torch.optim.SGD(groups, momentum=MOMENTUM)
             if recipe.optimiser == "sgd"
-            else torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=recipe.weight_decay, foreach=True)
+            else torch.optim.AdamW(groups, betas=(0.9, 0.99), foreach=True)
         )
         self.parallel: Any = DistributedDataParallel(self.network) if distributed.size() > 1 else None
 
@@ -57,10 +65,11 @@ class Trainer:
         """Take one optimiser step on this process's `parts` of a batch, and return their mean loss."""
         done = share_done(step, self.recipe)
         cosine = min(done / WARM_UP_SHARE, 1) * (1 + math.cos(math.pi * done)) / 2
+        rate = self.recipe.learning_rate * (cosine if self.recipe.schedule == "cosine" else 1)
         for group in self.optimiser.param_groups:
-            group["lr"] = self.recipe.learning_rate * (cosine if self.recipe.schedule == "cosine" else 1)
+            group["lr"] = rate * group["rate_factor"]
 
-        total = 0.0
+        losses = []
         for part in parts:
             # Processes exchange their gradients only after the last part.
             with (
@@ -68,23 +77,16 @@ class Trainer:
                 if self.parallel and part is not parts[-1]
                 else contextlib.nullcontext()
             ):
-                loss = self._loss(task_data, part)
-                if not torch.isfinite(loss):
-                    raise RunError(
-                        f"The loss is {loss.item()} at step {step}. Lower the recipe's learning_rate."
-                    )
-                (loss / len(parts)).backward()
-            total += loss.item() / len(parts)
+                losses.append(self._loss(task_data, part) / len(parts))
+                losses[-1].backward()
         nn.utils.clip_grad_norm_(self.trained.values(), 5.0, foreach=True)
         self.optimiser.step()
         self.optimiser.zero_grad()
+        torch._foreach_lerp_(self.averaged[0], self.averaged[1], 1 / (1 + AVERAGED_SHARE * step))
 
-        share = 1 / (1 + AVERAGED_SHARE * step)
-        for mean, now in zip(
-            self.average.state_dict().values(), self.network.state_dict().values(), strict=True
-        ):
-            if mean.is_floating_point():
-                mean.lerp_(now, share)
+        total = torch.stack(losses).sum().item()  # last, since it waits for a GPU to finish
+        if not math.isfinite(total):
+            raise RunError(f"The loss is {total} at step {step}. Lower the recipe's learning_rate.")
         return total
 
     def _loss(self, task_data: TaskData, part: Part) -> Tensor:
@@ -92,16 +94,16 @@ class Trainer:
         view = part.view.to(self.device, non_blocking=True)
         targets = {name: target.to(self.device, non_blocking=True) for name, target in part.targets.items()}
         with rounding_noise(self.network, self.recipe.rounding_noise):
-            outputs = self._forward(self.parallel or self.network, view)
+            outputs = forward(self.parallel or self.network, view)
         loss = task_data.loss(outputs, targets)
         if self.recipe.quantization_aware:
             with simulated_int8(self.network) as rounded:
-                loss = loss + disagreement(self._forward(rounded, view), outputs)
+                loss = loss + self.recipe.agreement_weight * disagreement(forward(rounded, view), outputs)
         return loss
 
     def predict(self, view: Tensor) -> list[Tensor]:
         """The outputs of the averaged weights, on the CPU."""
-        return [output.cpu() for output in self._forward(self.average, view)]
+        return [output.cpu() for output in forward(self.average, view)]
 
     def checkpoint(self, step: int) -> dict[str, Tensor]:
         tensors = {"step": torch.tensor(step)}
@@ -131,8 +133,3 @@ class Trainer:
                 for key, tensor in under(f"optimiser/{name}/").items()
             }
         return int(tensors["step"])
-
-    def _forward(self, network: Callable[[Tensor], Any], view: Tensor) -> list[Tensor]:
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed_precision):
-            outputs = network(view.to(self.device, memory_format=torch.channels_last))
-        return [output.float() for output in (outputs if isinstance(outputs, tuple) else [outputs])]

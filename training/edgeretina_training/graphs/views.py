@@ -28,8 +28,8 @@ def vessel_view(square: Tensor) -> Tensor:
     return ((square - enlarge(mean, side)) * enlarge(gain, side)).clamp(-VIEW_LIMIT, VIEW_LIMIT)
 
 
-def disease_view(square: Tensor) -> Tensor:
-    """Boosted local contrast over a faint copy of the colours.
+def disease_view(square: Tensor, colour_weight: float = 1.0) -> Tensor:
+    """Boosted local contrast over a copy of the colours, which is faint at a `colour_weight` of 1.
 
     The contrast keeps its true strength, since haze is a sign of cataract, and grows ever more
     slowly in bright places, so that the cup stays visible inside the disc. The surround is
@@ -42,7 +42,7 @@ def disease_view(square: Tensor) -> Tensor:
     mean = enlarge(local_mean(coarse, field), side)
     exposure = field_level(coarse).clamp(min=USUAL_LEVEL / MOST_GAIN) / USUAL_LEVEL
     contrast = (square - mean) / (square + mean + 24 * exposure)
-    boosted = 28 * contrast / (1 + 5 * contrast.abs()) + (mean * (2 / 255 / exposure) - 0.8)
+    boosted = 28 * contrast / (1 + 5 * contrast.abs()) + (mean * (2 / 255 / exposure) - 0.8) * colour_weight
     return boosted.clamp(-VIEW_LIMIT, VIEW_LIMIT) * (2 * enlarge(field, side) - 1).clamp(min=0)
 
 

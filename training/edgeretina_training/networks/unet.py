@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .encoder import make_encoder
+from .blocks import from_blocks
+from .encoder import channels_of, make_encoder
 
 
 class Decoder(nn.Module):
@@ -15,10 +16,10 @@ class Decoder(nn.Module):
         super().__init__()
         deepest, *skips = reversed(channels)
         below = [deepest, *widths[:-1]]
-        self.narrow = nn.ModuleList(_conv(a, b, 1) for a, b in zip(below, widths, strict=True))
-        self.skip = nn.ModuleList(_conv(a, b, 1) for a, b in zip(skips, widths, strict=False))
+        self.narrow = nn.ModuleList(conv(a, b, 1) for a, b in zip(below, widths, strict=True))
+        self.skip = nn.ModuleList(conv(a, b, 1) for a, b in zip(skips, widths, strict=False))
         self.mix = nn.ModuleList(
-            nn.Sequential(_conv(width, width, 3), nn.ReLU(inplace=True)) for width in widths
+            nn.Sequential(conv(width, width, 3), nn.ReLU(inplace=True)) for width in widths
         )
 
     def forward(self, features: list[Tensor]) -> Tensor:
@@ -28,31 +29,60 @@ class Decoder(nn.Module):
         return merged
 
 
-class SlimUNet(nn.Module):
-    """(B, 3, S, S) to logits (B, outputs, S, S).
+class Segmenter(nn.Module):
+    """(B, 3, S, S) to logits (B, outputs, S, S), from features that each stand for a block of pixels.
 
-    The decoder stops at half resolution, where convolutions cost a quarter, and a pixel shuffle
-    does the last doubling.
+    With `lesion_kinds`, it also gives whether each pixel is a lesion (B, 1, S, S), and each block's kind.
+    With a `score_head`, it also gives a map whose mean is a logit for the whole picture.
     """
 
-    def __init__(self, backbone: str, widths: Sequence[int], outputs: int, pretrained: bool) -> None:
+    def __init__(self, width: int, block_px: int, outputs: int, lesion_kinds: int) -> None:
         super().__init__()
+        self.block_px = block_px
+        self.head = nn.Conv2d(width, outputs * block_px**2, 1)
+        self.lesion_head = nn.Conv2d(width, block_px**2, 1) if lesion_kinds else None
+        self.kind_head = nn.Conv2d(width, lesion_kinds, 1) if lesion_kinds else None
+        self.score_head: nn.Conv2d | None = None
+
+    def decode(self, view: Tensor) -> tuple[Tensor, Tensor]:
+        """The blocks' features, and the deepest ones."""
+        raise NotImplementedError
+
+    def forward(self, view: Tensor) -> Tensor | tuple[Tensor, ...]:
+        merged, deepest = self.decode(view)
+        outputs = [from_blocks(self.head(merged), self.block_px)]
+        if self.lesion_head and self.kind_head:
+            outputs += [from_blocks(self.lesion_head(merged), self.block_px), self.kind_head(merged)]
+        if self.score_head:
+            outputs.append(self.score_head(deepest))
+        return tuple(outputs) if len(outputs) > 1 else outputs[0]
+
+
+class SlimUNet(Segmenter):
+    """A backbone and a decoder that stops at half resolution, where convolutions cost a quarter."""
+
+    def __init__(
+        self,
+        backbone: str,
+        widths: Sequence[int],
+        outputs: int,
+        pretrained: bool,
+        lesion_kinds: int = 0,
+        scores: int = 0,
+    ) -> None:
+        super().__init__(widths[-1], 2, outputs, lesion_kinds)
         self.encoder = make_encoder(backbone, len(widths) + 1, pretrained)
-        self.decoder = Decoder(self.encoder.feature_info.channels(), widths)
-        self.head = nn.Conv2d(widths[-1], outputs * 4, 1)
+        channels = channels_of(self.encoder)
+        self.decoder = Decoder(channels, widths)
+        self.score_head = nn.Conv2d(channels[-1], scores, 1) if scores else None
 
-    def forward(self, view: Tensor) -> Tensor:
-        return _pixel_shuffle(self.head(self.decoder(self.encoder(view))))
-
-
-def _pixel_shuffle(phases: Tensor) -> Tensor:
-    """`F.pixel_shuffle` by 2, as two plain transposes, which ONNX Runtime runs three times as fast."""
-    _, channels, height, width = map(int, phases.shape)
-    rows = phases.reshape(-1, 2, height * width).transpose(1, 2).reshape(-1, 2, height, 2 * width)
-    return rows.transpose(1, 2).reshape(-1, channels // 4, 2 * height, 2 * width)
+    def decode(self, view: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.encoder(view)
+        return self.decoder(features), features[-1]
 
 
-def _conv(inputs: int, outputs: int, size: int) -> nn.Sequential:
+def conv(inputs: int, outputs: int, size: int, stride: int = 1, padding: int | None = None) -> nn.Sequential:
+    padding = size // 2 if padding is None else padding
     return nn.Sequential(
-        nn.Conv2d(inputs, outputs, size, padding=size // 2, bias=False), nn.BatchNorm2d(outputs)
+        nn.Conv2d(inputs, outputs, size, stride, padding, bias=False), nn.BatchNorm2d(outputs)
     )

@@ -27,7 +27,9 @@ class Recipe:
     seed: int = 0
     pretrained: bool = True
     quantization_aware: bool = False  # also learn to give the same outputs in int8
+    agreement_weight: float = 10.0  # of that agreement, in the loss
     rounding_noise: float = 0.0  # in multiples of int8's rounding error
+    rate_factors: dict[str, float] = field(default_factory=dict)  # on the learning rate, by name prefix
     settings: dict[str, Any] = field(default_factory=dict)  # the task's own
     earlier_stages: list[dict[str, Any]] = field(default_factory=list)  # each as what it changes
 
@@ -39,7 +41,7 @@ class Recipe:
             if getattr(self, name) not in choices:
                 raise ValueError(f"{name} must be {' or '.join(choices)}")
         # YAML reads 1e-3, as people type it, as text.
-        for name in ("learning_rate", "weight_decay", "rounding_noise"):
+        for name in ("learning_rate", "weight_decay", "rounding_noise", "agreement_weight"):
             object.__setattr__(self, name, float(getattr(self, name)))
         if self.earlier_stages:
             self.stages()

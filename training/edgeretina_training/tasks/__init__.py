@@ -3,7 +3,7 @@
 import importlib
 import pkgutil
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from numpy.random import Generator
@@ -20,11 +20,20 @@ Targets = dict[str, Tensor]
 Weights = dict[str, Tensor]
 
 
+class Teacher(NamedTuple):
+    task: str
+    settings: Any
+    network: nn.Module
+    predict: Predict  # whose outputs stay on the training device
+
+
 class TaskData(Protocol):
     """A task's labelled photos, and how to learn from them.
 
     Set `can_prefetch = True` if `batch` never calls `predict`, keeps no state between calls, and the object
     can be pickled. Worker processes may then make batches ahead of the training loop.
+
+    To take teachers, list their tasks in `learns_from`, and add `learn_from(teacher)`.
     """
 
     def batch(self, random: Generator, size: int, predict: Predict, done: float) -> tuple[Tensor, Targets]:

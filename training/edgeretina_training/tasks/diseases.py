@@ -1,62 +1,60 @@
 """Multi-label disease classification, one eye at a time."""
 
+import itertools
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.random import Generator
 from torch import Tensor, nn
 
+from edgeretina_runtime.datasets.diagnoses import CLASSES
 from edgeretina_runtime.datasets.labels import (
     ODIR_LETTERS,
-    REFERABLE,
     check_diagnoses,
     diagnosed_classes,
     eye_labels,
     zero_one_columns,
 )
 from edgeretina_runtime.datasets.manifests import Row, column_name
-from edgeretina_runtime.errors import ManifestError
+from edgeretina_runtime.errors import ManifestError, RunError
 from edgeretina_runtime.evaluation.scoring import auc, odir_score
 
-from ..data.augment import (
-    another_camera,
-    another_file,
-    another_mask,
-    apply_warp,
-    log_uniform,
-    random_warp,
-    recolour,
-)
-from ..data.squares import Pixels, Square, SquareCache, to_tensor
-from ..data.synthetic_lesions import draw_lesions
+from ..data.disease_batches import Augmentation, DiseaseBatches
+from ..data.presumed_labels import presumed_labels
+from ..data.sources import draw_chances, prevalence_offsets, source_numbers
+from ..data.squares import Square, SquareCache
 from ..graphs.pooling import class_logits
 from ..graphs.views import disease_view
 from ..networks.classifier import EvidenceNet
 from ..networks.vit import TokenViT, is_vit
-from . import Predict, Targets, Weights, with_outputs
+from . import Predict, Targets, Teacher, Weights, with_outputs
 
 TWIN_WEIGHT = 2.0
+LABEL_WEIGHT = 0.5  # beside a teacher's answers, whose weight is 1
+MIMIC_WEIGHT = 3.0
+VALIDATION_BATCH = 16
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Settings:
+@dataclass(frozen=True, kw_only=True)
+class Settings(Augmentation):
     backbone: str
     size_px: int
     classes: list[str]  # if empty, ODIR's where there are keywords, else the 0/1 columns or the diagnoses
     helper_classes: list[str] = field(default_factory=list)  # learned, but not reported
     drop_path: float = 0.0
-    calm_after: float = 1.0  # from this share of the steps on, some photos are only lightly augmented
-    calm_share: float = 0.7  # the share of those photos
+    colour_weight: float = 1.0  # of the colours in the network's view, beside the local contrast
+    normalise: bool = False  # the backbone's features before the head, as a vision transformer needs
+    mimic_width: int = 0  # how many features the teacher has, if the network is to learn them too
     balancing: float = 0.0  # 0 draws photos evenly; 1 draws each class as often as any other
-    drawn_lesions: float = 0.0  # the share of healthy eyes that get synthetic retinopathy lesions
-    twins: int = 0  # photos in a batch that appear again with other file artefacts, and must score alike
+    source_balancing: float = 0.0  # the same, for the healthy and the diseased eyes of each manifest
+    source_offsets: float = 0.0  # 1 takes all of each manifest's own prevalence out of what is learned
+    presume_healthy: bool = False  # the controls of a set that was graded for one disease
     positive_weight: float = 0.0  # a positive label's weight is (negatives / positives) to this power
     single_label: bool = False  # a softmax over the classes, learned from the rows that have exactly one
     class_token: bool = False  # a ViT then answers from its class token, with `depth` blocks of `heads` heads
@@ -87,7 +85,9 @@ class Settings:
             options |= {"img_size": self.size_px} | ({"num_heads": self.heads} if self.heads else {})
             network = TokenViT(self.backbone, outputs, pretrained, self.depth, **options)
         else:
-            network = EvidenceNet(self.backbone, outputs, pretrained, **options)
+            network = EvidenceNet(
+                self.backbone, outputs, pretrained, self.normalise, self.mimic_width, **options
+            )
         for name, weight in network.named_parameters():
             weight.requires_grad = not name.startswith(tuple(self.frozen))
         return network
@@ -95,94 +95,93 @@ class Settings:
     def inheriting(self, parent: Settings, weights: Weights, pretrained: bool) -> tuple[nn.Module, Weights]:
         """A class that the parent knew keeps its weights, and a new one starts from zero weights."""
         known, names = parent.classes + parent.helper_classes, self.classes + self.helper_classes
-        return self.network(pretrained=False), with_outputs(weights, "head", known, names, new_bias=-2)
+        network = self.network(pretrained=False)
+        own = network.state_dict()
+        weights = own | {name: weight for name, weight in weights.items() if name in own}  # but a mimic head
+        return network, with_outputs(weights, "head", known, names, new_bias=-2)
 
     def task_data(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> DiseaseData:
         return DiseaseData(self, train, val, cache)
 
 
 class DiseaseData:
-    can_prefetch = True
+    learns_from = ("diseases",)
 
     def __init__(
         self, settings: Settings, train: Sequence[Row], val: Sequence[Row], cache: SquareCache
     ) -> None:
         self.settings = settings
+        self.teacher: Teacher | None = None
         self.names = settings.classes + settings.helper_classes
         check_diagnoses([*train, *val], self.names)
-        self.squares, self.labels = self._labelled(train, cache)
-        rarity = (self.labels == 1).sum(0).clamp(min=20).double() ** -settings.balancing
-        chances = torch.where(self.labels == 1, rarity, rarity.min())[:, : len(settings.classes)].amax(1)
-        self.chances = (chances / chances.sum()).numpy() if settings.balancing else None
-        odds = (self.labels == 0).sum(0).clamp(min=1) / (self.labels == 1).sum(0).clamp(min=1)
-        self.positive_weights = odds**settings.positive_weight
-        self.val_squares, self.val_labels = self._labelled(val, cache)
-        unseen = [
-            name for index, name in enumerate(settings.classes) if not (self.labels[:, index] == 1).any()
-        ]
+        rows, labels = self._labelled(train, presumed_labels if settings.presume_healthy else eye_labels)
+        unseen = [name for index, name in enumerate(settings.classes) if not (labels[:, index] == 1).any()]
         if unseen:
             raise ManifestError(
                 f"No training row is labelled with {', '.join(unseen)}, so the network could never find it. "
                 "Add a 0/1 column of that name, or take the class out of the recipe."
             )
+        sources, reported = source_numbers(rows), labels[:, : len(settings.classes)]
+        is_healthy = (labels[:, np.equal(self.names, "normal")] > 0.5).any(1)
+        chances = draw_chances(reported, sources, is_healthy, settings.balancing, settings.source_balancing)
+        self.offsets = settings.source_offsets * prevalence_offsets(labels, sources, chances)
+        squares = cache.load(rows, settings.size_px)
+        self.batches = DiseaseBatches(settings, squares, labels, self.names, chances)
+        odds = (labels < 0.5).sum(0).clamp(min=1) / (labels > 0.5).sum(0).clamp(min=1)
+        self.positive_weights = (odds**settings.positive_weight).to(self.batches.photos.device)
+        val, self.val_labels = self._labelled(val, eye_labels)
+        self.val_squares = cache.load(val, settings.size_px)
 
-    def _labelled(self, rows: Sequence[Row], cache: SquareCache) -> tuple[list[Square], Tensor]:
-        labels = np.array([eye_labels(row, self.names) for row in rows], np.float32).reshape(
-            -1, len(self.names)
-        )
+    def _labelled(self, rows: Sequence[Row], read: Callable[..., Any]) -> tuple[list[Row], Tensor]:
+        labels = np.array([read(row, self.names) for row in rows], np.float32).reshape(-1, len(self.names))
         known = np.asarray(~np.isnan(labels).all(1))
         if self.settings.single_label:
             known = (labels == 1).sum(1) == 1
-        kept = [row for row, is_known in zip(rows, known, strict=True) if is_known]
-        return cache.load(kept, self.settings.size_px), torch.from_numpy(labels[known])
+        return list(itertools.compress(rows, known)), torch.from_numpy(labels[known])
+
+    def learn_from(self, teacher: Teacher) -> None:
+        taught = teacher.settings.classes + teacher.settings.helper_classes
+        if unknown := [name for name in self.names if name not in taught]:
+            raise RunError(f"The teacher does not know {', '.join(unknown)}. Give it the same classes.")
+        self.teacher, self.taught = teacher, taught
+        self.taught_order = torch.tensor([taught.index(name) for name in self.names]).to(
+            self.positive_weights.device
+        )
+        teacher.network.gives_features = bool(self.settings.mimic_width)  # type: ignore[assignment]
 
     def batch(self, random: Generator, size: int, predict: Predict, done: float) -> tuple[Tensor, Targets]:
-        twins = min(self.settings.twins, size // 2)
-        chosen = random.choice(len(self.squares), size - twins, p=self.chances)
-        calm = (
-            random.random(size) < self.settings.calm_share
-            if done > self.settings.calm_after
-            else [False] * size
-        )
-        labels, augmented = self.labels[chosen], []
-        for index, label, gently in zip(chosen, labels, calm, strict=False):
-            pixels = self._add_synthetic_lesions(random, self.squares[index].pixels, label)
-            augmented.append(self._augment(random, pixels, gently))
-        augmented += [another_file(random, pixels) for pixels in augmented[:twins]]
-        views = [disease_view(to_tensor([pixels])) for pixels in augmented]
-        return torch.cat(views), {"labels": torch.cat([labels, labels[:twins]])}
+        drawn = self.batches.draw(random, size, done)
+        targets = {"labels": drawn.labels, "offsets": self.offsets[drawn.chosen]}
+        if self.teacher:
+            targets |= self._teachers_answers(self.teacher, drawn.clean)
+        twins = size - len(drawn.chosen)
+        targets = {name: torch.cat([target, target[:twins]]) for name, target in targets.items()}
+        return _view(drawn.pixels, self.settings), targets
 
-    def _add_synthetic_lesions(self, random: Generator, pixels: Pixels, label: Tensor) -> Pixels:
-        """Now and then, draw retinopathy on a healthy eye, and change its `label` in place."""
-        known = dict(zip(self.names, label, strict=True))
-        share = self.settings.drawn_lesions
-        if not share or known.get("normal") != 1 or random.random() > share:
-            return pixels
-        referable = random.random() < 0.6
-        for name, value in {"normal": 0, "diabetic_retinopathy": 1, "referable_dr": referable}.items():
-            if name in known:
-                known[name].fill_(value)
-        return draw_lesions(random, pixels, referable)
-
-    def _augment(self, random: Generator, pixels: Pixels, gently: bool) -> Pixels:
-        size = len(pixels)
-        centre = size * (0.5 + random.uniform(-0.015, 0.015, 2))
-        if gently:
-            warp = random_warp(random, centre, log_uniform(random, 0.98, 1.05), size, max_turn_deg=15)
-            return recolour(random, apply_warp(pixels, warp, size, cv2.INTER_CUBIC), 0.25)
-        warp = random_warp(random, centre, log_uniform(random, 0.93, 1.15), size)
-        turned = apply_warp(pixels, warp, size, cv2.INTER_CUBIC)
-        return another_mask(random, another_camera(random, turned, strength=0.8))
+    def _teachers_answers(self, teacher: Teacher, pixels: Tensor) -> Targets:
+        """It sees each photo as it was taken, so the student learns to see past the simulated camera."""
+        if teacher.settings.size_px != self.settings.size_px:
+            pixels = F.interpolate(pixels, teacher.settings.size_px, mode="bilinear", antialias=True)
+        maps, *features = teacher.predict(_view(pixels, teacher.settings))
+        logits = class_logits(maps, self.taught, teacher.settings.single_label)[:, self.taught_order]
+        return {"taught": logits.sigmoid()} | ({"features": features[0]} if features else {})
 
     def loss(self, outputs: list[Tensor], targets: Targets) -> Tensor:
-        """Binary cross-entropy on the labels that are known, and the divergence between twins."""
+        """Cross-entropy on the known labels and a teacher's answers, and the divergence between twins."""
         labels, single_label = targets["labels"], self.settings.single_label
         logits = class_logits(outputs[0], self.names, single_label)
-        weights = self.positive_weights.to(labels.device)
         losses = F.binary_cross_entropy_with_logits(
-            logits, labels.nan_to_num(), reduction="none", pos_weight=weights
+            logits + targets["offsets"],
+            labels.nan_to_num(),
+            reduction="none",
+            pos_weight=self.positive_weights,
         )
         loss = (losses * (labels == 1 if single_label else ~labels.isnan())).sum(1).mean()
+        if "taught" in targets:
+            taught = F.binary_cross_entropy_with_logits(logits, targets["taught"], reduction="none")
+            loss = LABEL_WEIGHT * loss + taught.sum(1).mean()
+        if len(outputs) > 1:
+            loss = loss + _mimic_loss(outputs[1], targets.get("features"))
         if twins := min(self.settings.twins, len(labels) // 2):
             first, second = logits[:twins], logits[-twins:]
             loss = (
@@ -190,23 +189,40 @@ class DiseaseData:
             )
         return loss
 
+    def logits(self, predict: Predict, squares: Sequence[Square]) -> Tensor:
+        """(photos, classes), with the helper classes."""
+        groups = itertools.batched(squares, VALIDATION_BATCH, strict=False)
+        maps = torch.cat([predict(_view(self.batches.photos(group), self.settings))[0] for group in groups])
+        return class_logits(maps, self.names, self.settings.single_label)
+
     def validate(self, predict: Predict) -> dict[str, float]:
         if not self.val_squares:
             return {}
         classes = self.settings.classes
-        maps = torch.cat(
-            [predict(disease_view(to_tensor([square.pixels])))[0] for square in self.val_squares]
-        )
-        probabilities = class_logits(maps, classes, self.settings.single_label).sigmoid().numpy()
-        labels = self.val_labels[:, : len(classes)].numpy()
-        scored = np.not_equal(classes, REFERABLE)
-        whole = ~np.isnan(labels[:, scored]).any(1)
+        probabilities = self.logits(predict, self.val_squares).sigmoid().numpy()
+        labels = self.val_labels.numpy()
         scores = {
             f"auc_{name}": auc(labels[:, index], probabilities[:, index])
             for index, name in enumerate(classes)
         }
-        if whole.any():
+        scored = [index for index, name in enumerate(classes) if name in ODIR_LETTERS or name not in CLASSES]
+        whole = ~np.isnan(labels[:, scored]).any(1)
+        if scored and whole.any():
             scores["eye_score"] = odir_score(labels[whole][:, scored], probabilities[whole][:, scored])[
                 "score"
             ]
         return scores
+
+
+def _view(pixels: Tensor, settings: Settings) -> Tensor:
+    with pixels.device:
+        return disease_view(pixels, settings.colour_weight)
+
+
+def _mimic_loss(guessed: Tensor, features: Tensor | None) -> Tensor:
+    """How far each place's guess points from the teacher's features there, less what all places share."""
+    if features is None:
+        raise RunError("The recipe's mimic_width needs a teacher. Give --teacher, or --set mimic_width=0.")
+    features = F.adaptive_avg_pool2d(features, guessed.shape[-1])
+    likeness = F.cosine_similarity(guessed, features - features.mean((0, 2, 3), keepdim=True))
+    return MIMIC_WEIGHT * (1 - likeness).mean()
