@@ -44,5 +44,5 @@ def draw_haze(pixels: Tensor) -> Tensor:
     soft = pixels.lerp(scattered(GRID), uniform(pixels, 0.5, 1))
     glow = scattered(6)
     glow = glow.lerp(glow.mean(1, keepdim=True) * 1.2, uniform(pixels, 0, 0.5))
-    clouding = uniform(pixels, 0.5, 0.8) + 0.12 * smooth_noise(pixels, 1, 4, side)
+    clouding = uniform(pixels, 0.6, 0.85) + 0.1 * smooth_noise(pixels, 1, 4, side)
     return (soft.lerp(glow, clouding) * lit).clamp(0, 255)

@@ -14,6 +14,7 @@ settings:
   size_px: 448
   classes: [normal, diabetic_retinopathy, glaucoma, cataract, amd, hypertensive_retinopathy, myopia, other, referable_dr,
             severe_dr, proliferative_dr, macular_edema, maculopathy, vascular_occlusion, retinal_detachment]
+  optional_classes: [severe_dr, proliferative_dr, macular_edema, maculopathy, vascular_occlusion, retinal_detachment]
   helper_classes: [epiretinal_membrane, drusen, myelinated_fibres, media_opacity]
   presume_healthy: true
   balancing: 0.2

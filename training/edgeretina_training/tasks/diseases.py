@@ -38,6 +38,7 @@ TWIN_WEIGHT = 2.0
 LABEL_WEIGHT = 0.5  # beside a teacher's answers, whose weight is 1
 MIMIC_WEIGHT = 3.0
 VALIDATION_BATCH = 16
+LEAST_OPTIONAL = 10
 log = logging.getLogger(__name__)
 
 
@@ -47,6 +48,7 @@ class Settings(Augmentation):
     size_px: int
     classes: list[str]  # if empty, ODIR's where there are keywords, else the 0/1 columns or the diagnoses
     helper_classes: list[str] = field(default_factory=list)  # learned, but not reported
+    optional_classes: list[str] = field(default_factory=list)  # of `classes`; dropped if few rows have them
     drop_path: float = 0.0
     colour_weight: float = 1.0  # of the colours in the network's view, beside the local contrast
     normalise: bool = False  # the backbone's features before the head, as a vision transformer needs
@@ -74,7 +76,13 @@ class Settings(Augmentation):
             raise ManifestError("No column holds both 0 and 1 and nothing else. Add one for each disease.")
         if not self.classes:
             log.warning("The classes are: %s.", ", ".join(classes))
-        return {"classes": classes}
+        counts = sum(
+            (eye_labels(row, self.optional_classes) == 1 for row in rows),
+            np.zeros(len(self.optional_classes)),
+        )
+        if rare := list(itertools.compress(self.optional_classes, counts < LEAST_OPTIONAL)):
+            log.warning("These classes are left out, since too few rows have them: %s.", ", ".join(rare))
+        return {"classes": [name for name in classes if name not in rare]}
 
     def network(self, pretrained: bool) -> nn.Module:
         options = {"drop_path_rate": self.drop_path} if self.drop_path else {}
