@@ -19,12 +19,16 @@ from edgeretina.cli import main
 from edgeretina_export.specs.conjunctiva import drawn_conjunctiva
 from edgeretina_runtime.bundle.folder import Bundle
 from edgeretina_runtime.datasets.manifests import read_manifest
+from edgeretina_training.data.squares import SquareCache, to_tensor
 from edgeretina_training.engine.run import Run
+from edgeretina_training.graphs.resample import shrink
+from edgeretina_training.graphs.steps.conjunctiva import view
 from edgeretina_training.recipes.recipe import read_recipe
-from edgeretina_training.tasks.conjunctiva import stage_of
+from edgeretina_training.tasks.conjunctiva import load_squares, stage_of
 
 NARROW = ["backbone=test_resnet", "size_px=64", "fusion_widths=[32, 16]", "pretrained=false", "validations=1"]
 NARROW += ["steps=120", "learning_rate=0.01", "earlier_stages=[{steps: 10, settings: {stage: 1}}]"]
+NARROW += ["batch_size=8", "colour_ratios=true"]
 
 
 def run(*words):
@@ -107,6 +111,14 @@ def eyeball():
         path = random.random(2) * [800, 600] + random.normal(0, 25, (8, 2)).cumsum(0)
         cv2.polylines(pixels, [path.astype(np.int32)], False, (190, 90, 90), 3, cv2.LINE_AA)
     return pixels
+
+
+def test_training_and_screening_see_a_large_photo_alike(bundle, tmp_path):
+    Image.fromarray(cv2.resize(eyeball(), (1400, 1050))).save(tmp_path / "large.jpg")
+    rows = read_manifest(write_manifest(tmp_path / "manifest.csv", [{"image": "large.jpg"}]))
+    (square,) = load_squares(rows, SquareCache(tmp_path))
+    screened = Screener(bundle, threads=1).trace(rows[0].photo)[1]["disease_view"]
+    np.testing.assert_allclose(view(shrink(to_tensor([square.pixels]), 64), True), screened, atol=1e-3)
 
 
 def under_a_lid(share):

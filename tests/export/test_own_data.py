@@ -56,13 +56,13 @@ def test_the_guide_leads_to_a_bundle_with_the_users_class_names(tiny_manifest, t
 
 def int8_bundle(recipe, changes, manifest, cache, folder):
     places = ["--data", manifest, "--out", folder / "run", "--cache", cache]
-    assert main(["train", recipe, "--set", "validations=1", *changes, *map(str, places)]) == 0
+    assert main(["train", recipe, "--set", "validations=1", "batch_size=4", *changes, *map(str, places)]) == 0
     assert main(["export", str(folder / "run"), "--out", str(folder / "bundle"), "--tune-steps", "0"]) == 0
     return Screener(folder / "bundle", threads=1)
 
 
 def test_the_vit_becomes_an_int8_bundle_whose_single_label_adds_up(tiny_manifest, prepared_cache, tmp_path):
-    changes = ["steps=4", "classes=[normal, spots]", "depth=2", "single_label=true"]
+    changes = ["steps=4", "classes=[normal, spots]", "depth=2", "single_label=true", "pretrained=false"]
     screener = int8_bundle("retinal-vit", changes, tiny_manifest, prepared_cache, tmp_path)
     assert b"QuantizeLinear" in screener.bundle.files["diseases.onnx"]
     diseases = screener.screen(demo_photo()).diseases
@@ -75,6 +75,6 @@ def test_the_segnet_becomes_an_int8_bundle_that_finds_vessels(tiny_manifest, pre
     vessels = read_av_mask(first.file("av")) > 0
     Image.fromarray(vessels[..., None] * np.uint8([255, 0, 0])).save(tmp_path / "av.png")
     manifest = write_manifest(tmp_path / "manifest.csv", [{"image": first.photo, "av": "av.png"}])
-    changes = ["steps=250", "decoder_widths=[8, 8, 8]", "crop_px=64", "balancing=0.1"]
+    changes = ["steps=250", "decoder_widths=[8, 8, 8]", "crop_px=64", "balancing=0.1", "learning_rate=0.01"]
     screener = int8_bundle("multiloss-segnet", changes, manifest, prepared_cache, tmp_path)
     assert dice(screener.screen(first.photo).vessels.mask == 1, vessels) > 0.5

@@ -4,15 +4,16 @@ import cv2
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 
 from edgeretina_runtime.backends.onnx_cpu import load_model
 from edgeretina_training.data.conjunctival_signs import noise_outside_vessels
 from edgeretina_training.data.label_enhancement import enhance
 from edgeretina_training.data.synthetic_lesions import draw_lesions
 from edgeretina_training.graphs.pooling import class_logits, pool_evidence
-from edgeretina_training.networks.segnet import SegNet
+from edgeretina_training.networks.segnet import SegNet, pool, unpool
 from edgeretina_training.recipes.recipe import read_recipe, with_changes
-from edgeretina_training.tasks import task_for
+from edgeretina_training.tasks import multiloss, task_for
 
 
 def network_of(name, *changes):
@@ -23,8 +24,71 @@ def test_the_vit_answers_from_its_class_token_after_four_blocks_of_sixteen_heads
     network, view = network_of("retinal-vit"), torch.randn(2, 3, 224, 224)
     assert [block.attn.num_heads for block in network.encoder.blocks] == [16] * 4
     expected = network.head(network.hidden(network.encoder.forward_features(view)[:, 0]))
-    assert network(view).shape == (2, 8, 14, 14)
+    assert network(view).shape == (2, 8, 16, 16)
     torch.testing.assert_close(pool_evidence(network(view)), expected, atol=1e-4, rtol=0)
+
+
+def fit(network, loss_of, steps, learning_rate):
+    optimiser = torch.optim.AdamW(network.train().parameters(), learning_rate)
+    for _ in range(steps):
+        loss_of().backward()
+        optimiser.step()
+        optimiser.zero_grad()
+    network.eval()
+
+
+def test_the_vit_learns_two_spots_and_each_classs_map_peaks_on_its_own():
+    torch.manual_seed(0)
+    narrow = ["depth=2", "heads=4", "size_px=56", "classes=[red, green]", "backbone_options={embed_dim: 32}"]
+    network, labels = network_of("retinal-vit", *narrow), torch.tensor([[0.0, 0], [0, 1], [1, 0], [1, 1]] * 8)
+
+    def maps_and_cells():
+        view, cells = 0.1 * torch.randn(32, 3, 56, 56), torch.rand(32, 16).argsort(1)[:, :2]
+        spots = (F.one_hot(cells, 16) * labels[..., None]).view(32, 2, 4, 4)
+        view[:, :2] += 2 * F.interpolate(spots, scale_factor=14)
+        return network(view), cells
+
+    fit(
+        network,
+        lambda: F.binary_cross_entropy_with_logits(pool_evidence(maps_and_cells()[0]), labels),
+        80,
+        0.002,
+    )
+    maps, cells = maps_and_cells()
+    assert ((pool_evidence(maps) > 0) == labels).all()
+    assert (maps.flatten(2).argmax(2) == cells)[labels == 1].float().mean() > 0.9
+
+
+def test_the_segnet_fits_a_small_batch():
+    torch.manual_seed(0)
+    label = torch.zeros(2, 3, 32, 32)
+    label[0, 0, 5:8] = label[0, 1, 20:22] = label[1, 0, :, 22:24] = label[1, 1, :, 9:13] = 1
+    view = 0.1 * torch.randn(2, 3, 32, 32) - label[:, :1] - 2 * label[:, 1:2]
+    ranges = torch.stack(
+        [torch.from_numpy(multiloss.search_ranges(each.any(0).numpy(), 48, 3)) for each in label]
+    )
+    network = SegNet([8, 8, 16], 2)
+
+    def loss():
+        logits = network(view)
+        losses = multiloss.cross_entropy(logits, label, torch.ones(3))
+        return multiloss.multiloss(losses, multiloss.mismatch(logits, label, ranges), 1)
+
+    fit(network, loss, 100, 0.01)
+    is_vessel, is_vein = (network(view) > 0).unbind(1)
+    assert (is_vessel * (1 + is_vein) == label[:, 0] + 2 * label[:, 1]).float().mean() > 0.995
+
+
+def test_hmt_net_fits_a_small_batch():
+    torch.manual_seed(0)
+    network, view, labels = network_of("hmt-net-edge"), torch.randn(8, 3, 32, 32), torch.arange(8.0) % 2
+    fit(network, lambda: F.binary_cross_entropy_with_logits(network(view).mean((1, 2, 3)), labels), 40, 0.005)
+    assert ((network(view).mean((1, 2, 3)) > 0) == labels).all()
+
+
+def test_unpooling_is_pytorchs():
+    pooled, places = pool(torch.randn(2, 3, 4, 6))
+    torch.testing.assert_close(unpool(pooled, places), F.max_unpool2d(pooled, places, 2))
 
 
 def test_depth_and_heads_can_be_set_for_the_ablation():

@@ -17,6 +17,7 @@ from edgeretina_training.data.folds import Fold, usual_grouping
 from edgeretina_training.engine.run import Run
 
 SMALL_VIT = ["retinal-vit", "--set", "depth=1", "size_px=64", "classes=[normal, spots]", "validations=1"]
+SMALL_VIT += ["backbone=vit_small_patch16_224", "pretrained=false", "batch_size=8"]
 
 
 @pytest.fixture

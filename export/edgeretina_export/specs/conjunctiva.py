@@ -17,7 +17,13 @@ def spec(settings: Settings) -> NetworkSpec:
         "diseases",
         before=[
             CHECK_PIXELS,
-            graph_step(conjunctiva.prepare, only_if=None, free_axes=ANY_SIZE, size_px=settings.size_px),
+            graph_step(
+                conjunctiva.prepare,
+                only_if=None,
+                free_axes=ANY_SIZE,
+                size_px=settings.size_px,
+                colour_ratios=settings.colour_ratios,
+            ),
             graph_step(conjunctiva.interpret_quality, only_if=None),
         ],
         sees="disease_view",

@@ -58,17 +58,25 @@ class SquareCache:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def load(self, rows: Sequence[Row], size: int, prepare: Prepare = field.prepare) -> list[Square]:
+    def load(
+        self,
+        rows: Sequence[Row],
+        size: int,
+        prepare: Prepare = field.prepare,
+        working_size_px: int = field.WORKING_SIZE_PX,
+    ) -> list[Square]:
+        """`working_size_px` must be the bundle's, so that a large photo is decoded as it is in screening."""
         shown = tqdm(rows, "prepare", unit="photo", mininterval=2, delay=2)
-        return [self._load(row, size, prepare) for row in shown]
+        return [self._load(row, size, prepare, working_size_px) for row in shown]
 
-    def _load(self, row: Row, size: int, prepare: Prepare) -> Square:
-        folder = self.folder if prepare is field.prepare else self.folder / prepare.__module__.split(".")[-1]
+    def _load(self, row: Row, size: int, prepare: Prepare, working_size_px: int) -> Square:
+        kind = f"{prepare.__module__.split('.')[-1]}-{working_size_px}"
+        folder = self.folder if prepare is field.prepare else self.folder / kind
         try:
             file = folder / f"{hashlib.sha256(read_file(row.photo)).hexdigest()[:32]}-{size}.npy"
             geometry_file = file.with_suffix(".box.npy")
             if not geometry_file.exists():
-                photo = read_photo(row.photo, field.WORKING_SIZE_PX)
+                photo = read_photo(row.photo, working_size_px)
                 pixels = torch.tensor(photo.pixels)
                 if refusal := check_pixels(pixels, torch.tensor([photo.width, photo.height]).float()).refusal:
                     raise PhotoError(f"{photo.source} {list(REFUSALS.values())[refusal - 1]}")

@@ -1,4 +1,4 @@
-"""The segment-wise vote: a vessel cannot change from artery to vein between two junctions."""
+"""The segment-wise vote: a vessel seldom changes from artery to vein between two junctions."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from torch import Tensor
 from .lists import look_up, total_by
 from .segments import PixelList, Segments
 
-CLEAR_VOTE = 0.4
+SEGMENT_WEIGHT = 1.5  # against 1 for the pixel itself; chosen on training and validation photos
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,8 @@ def vote(segments: Segments, coverage: Tensor, vein_logit: Tensor) -> Tally:
     """`coverage` (S, S) is the share of each pixel that is vessel, and `vein_logit` (S, S) its class.
 
     Each pixel's vote counts by its confidence and its area. Pixels at junctions keep their own class.
-    If a segment's artery and vein votes are nearly equal, it is not relabelled as a whole: it is probably
-    two vessels, and rounding would flip all of it.
+    The segment's mean vote is added to each pixel's own and does not replace it, because an artery and a
+    vein that touch make one segment, and a plain majority would erase the thinner of them.
     """
     label, anchor = segments.label, segments.anchor
     own = torch.tanh(vein_logit.flatten().gather(0, segments.pixels.position) / 2)
@@ -36,9 +36,7 @@ def vote(segments: Segments, coverage: Tensor, vein_logit: Tensor) -> Tally:
     pooled = total_by(label, lean, label) / total_by(label, area, label).clamp(min=1e-3)
     votes, slice_votes = pooled.gather(0, label), lean / area.clamp(min=1e-3)
     on_segment = (label > 0).float().gather(0, anchor)
-    contest = (1 - votes.abs() / CLEAR_VOTE).clamp(min=0)
-    shown = (votes + contest * slice_votes).clamp(-1, 1)
-    pixel_votes = on_segment * shown.gather(0, anchor) + (1 - on_segment) * own
+    pixel_votes = (own + SEGMENT_WEIGHT * on_segment * votes.gather(0, anchor)).clamp(-1, 1)
     return Tally(pixel_votes, slice_votes, area, (sure - lean.abs()) / 2)
 
 

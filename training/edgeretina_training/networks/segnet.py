@@ -19,6 +19,7 @@ class SegNet(nn.Module):
             _block(b, b, a) for a, b in zip([widths[0], *widths], widths, strict=False)
         )
         self.head = nn.Conv2d(widths[0], outputs, 1)
+        nn.init.constant_(self.head.bias[:1], -2.0)  # type: ignore[index]  # most pixels are no vessel
         for layer in [*self.encoders.modules(), *self.decoders.modules()]:
             if isinstance(layer, nn.Conv2d):
                 nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")  # "MSRA", He et al. 2015
@@ -50,7 +51,11 @@ def pool(features: Tensor) -> tuple[Tensor, Tensor]:
 def unpool(features: Tensor, place: Tensor) -> Tensor:
     if place.is_floating_point():
         return F.interpolate(features, scale_factor=2) * place
-    return F.max_unpool2d(features, place, (2, 2))
+    # As `max_unpool2d`, but it keeps the channels last and the 16-bit type that training uses.
+    count, channels, height, width = features.shape
+    values, places = (each.flatten(2).transpose(1, 2) for each in (features, place))
+    spread = values.new_zeros(count, 4 * height * width, channels).scatter(1, places, values)
+    return spread.view(count, 2 * height, 2 * width, channels).permute(0, 3, 1, 2)
 
 
 def _block(inputs: int, middle: int, outputs: int) -> nn.Sequential:

@@ -25,7 +25,7 @@ from ..data.augment import apply_warp, log_uniform, random_warp, recolour
 from ..data.conjunctival_signs import SIGNS, measure_signs, noise_outside_vessels
 from ..data.squares import Pixels, Square, SquareCache, to_tensor
 from ..graphs.steps import conjunctiva
-from ..graphs.views import survey_view
+from ..networks.encoder import make_encoder
 from ..networks.hmt import FNets, HMTNet
 from . import Predict, Targets, Weights
 
@@ -43,6 +43,10 @@ class Settings:
     branches: int = 4  # frozen ones; 0 gives the single-branch baseline, which learns from every row
     stage: int = 2
     first_portion: float = 0.4  # of the people, for stage I
+    separate_portions: bool = True  # otherwise both stages learn from everyone
+    colour_ratios: bool = False  # the network sees those, in place of the pixels
+    recolouring: float = 0.15  # the strength of the colour augmentation
+    backbone_stages: int = 0  # keep the backbone only down to a stride of 2 to this power; 0 keeps it whole
     backbone_options: dict[str, Any] = field(default_factory=dict)
     min_size_px: int = 48
     min_sharpness: float = 0.3
@@ -90,6 +94,8 @@ class Settings:
 
     def network(self, pretrained: bool) -> nn.Module:
         def branch() -> Any:
+            if self.backbone_stages:
+                return make_encoder(self.backbone, self.backbone_stages, pretrained, **self.backbone_options)
             return timm.create_model(
                 self.backbone, pretrained, features_only=True, out_indices=(-1,), **self.backbone_options
             )
@@ -117,8 +123,9 @@ class ConjunctivaData:
     ) -> None:
         self.settings, self.cache = settings, cache
         self.names = settings.sub_questions if settings.stage == 1 else settings.classes
-        portion = [row for row in train if not settings.branches or stage_of(row, settings) == settings.stage]
-        (self.squares, labels), (self.val_squares, val_labels) = self._usable(portion), self._usable(val)
+        is_shared = not (settings.branches and settings.separate_portions)
+        portion = [row for row in train if is_shared or stage_of(row, settings) == settings.stage]
+        (self.photos, labels), (self.val_photos, val_labels) = self._usable(portion), self._usable(val)
         for index, name in enumerate(self.names):
             if name.startswith(COMPUTED) and len(labels):
                 middle = np.median(labels[:, index])
@@ -133,19 +140,17 @@ class ConjunctivaData:
                 )
         self.labels, self.val_labels = torch.from_numpy(labels), val_labels
 
-    def _usable(self, rows: Sequence[Row]) -> tuple[list[Square], NDArray[np.float32]]:
-        """The squares and labels of the photos that a bundle would not ask to retake."""
+    def _usable(self, rows: Sequence[Row]) -> tuple[list[Pixels], NDArray[np.float32]]:
+        """The shrunk pixels and the labels of the photos that a bundle would not ask to retake."""
         limits, kept, labels = torch.tensor(self.settings.quality_limits), [], []
-        squares = self.cache.load(rows, conjunctiva.WORKING_SIZE_PX, conjunctiva.prepare_square)
-        for row, square in zip(rows, squares, strict=True):
-            if (
-                conjunctiva.measure_gauges(to_tensor([square.pixels]), torch.tensor(square.box[2])) >= limits
-            ).all():
-                signs = zip(SIGNS, measure_signs(self._shrunk(square.pixels)), strict=True)
+        for row, square in zip(rows, load_squares(rows, self.cache), strict=True):
+            pixels = square.pixels
+            if (conjunctiva.measure_gauges(to_tensor([pixels]), torch.tensor(square.box[2])) >= limits).all():
+                kept.append(self._shrunk(pixels))
+                signs = zip(SIGNS, measure_signs(kept[-1]), strict=True)
                 known = dict(zip(self.names, eye_labels(row, self.names), strict=True))
                 known |= {COMPUTED + sign: value for sign, value in signs}
                 labels.append([known[name] for name in self.names])
-                kept.append(square)
         if len(kept) < len(rows):
             log.warning("%d of %d photos are left out as too poor.", len(rows) - len(kept), len(rows))
         return kept, np.array(labels, np.float32).reshape(-1, len(self.names))
@@ -156,18 +161,20 @@ class ConjunctivaData:
         )
 
     def batch(self, random: Generator, size: int, predict: Predict, done: float) -> tuple[Tensor, Targets]:
-        chosen, side, varied = random.choice(len(self.squares), size), self.settings.size_px, []
+        chosen, side, varied = random.choice(len(self.photos), size), self.settings.size_px, []
         for index in chosen:
             warp = random_warp(
                 random, side * random.uniform(0.46, 0.54, 2), log_uniform(random, 0.85, 1.15), side, 30
             )
-            pixels = recolour(random, apply_warp(self._shrunk(self.squares[index].pixels), warp, side), 0.15)
+            pixels = recolour(random, apply_warp(self.photos[index], warp, side), self.settings.recolouring)
             varied.append(
                 noise_outside_vessels(random, pixels, random.uniform(0, 6))
                 if random.random() < 0.5
                 else pixels
             )
-        return survey_view(to_tensor(varied)), {"labels": self.labels[chosen]}
+        return conjunctiva.view(to_tensor(varied), self.settings.colour_ratios), {
+            "labels": self.labels[chosen]
+        }
 
     def loss(self, outputs: list[Tensor], targets: Targets) -> Tensor:
         """A sigmoid of one logit is the paper's softmax of two."""
@@ -178,9 +185,9 @@ class ConjunctivaData:
         return (losses * ~labels.isnan()).sum(1).mean()
 
     def validate(self, predict: Predict) -> dict[str, float]:
-        if not self.val_squares:
+        if not self.val_photos:
             return {}
-        views = survey_view(to_tensor([self._shrunk(square.pixels) for square in self.val_squares]))
+        views = conjunctiva.view(to_tensor(self.val_photos), self.settings.colour_ratios)
         logits = torch.cat([predict(some)[0] for some in views.split(8)]).mean((2, 3)).numpy()
         if self.settings.stage == 1:
             return {
@@ -194,6 +201,11 @@ class ConjunctivaData:
             "specificity": ratio(well.sum(), len(well)),
             "accuracy": ratio(ill.sum() + well.sum(), len(ill) + len(well)),
         }
+
+
+def load_squares(rows: Sequence[Row], cache: SquareCache) -> list[Square]:
+    size_px = conjunctiva.WORKING_SIZE_PX
+    return cache.load(rows, size_px, conjunctiva.prepare_square, working_size_px=size_px)
 
 
 def stage_of(row: Row, settings: Settings) -> int:

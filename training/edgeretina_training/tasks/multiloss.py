@@ -12,6 +12,7 @@ from torch import Tensor
 from ..graphs.segments import find_segments
 
 MAX_MISMATCH = 2.0
+MAX_PIECES = 2**14  # in a photo, which has a few thousand at most; past it, numbers are used again
 
 
 def search_ranges(
@@ -27,7 +28,7 @@ def search_ranges(
     tile = max_length_px / math.sqrt(2)
     keys = np.column_stack([segments.label[on_segment].numpy(), rows // tile, columns // tile])
     pieces = np.zeros(vessels.shape, np.int32)
-    pieces[rows, columns] = np.unique(keys, axis=0, return_inverse=True)[1].ravel() + 1
+    pieces[rows, columns] = np.unique(keys, axis=0, return_inverse=True)[1].ravel() % MAX_PIECES + 1
     nearest = distance_transform_edt(pieces == 0, return_distances=False, return_indices=True)
     return pieces[tuple(nearest)] * (distance_transform_edt(~vessels) <= search_radius_px)
 
@@ -60,18 +61,19 @@ def mismatch(logits: Tensor, label: Tensor, ranges: Tensor) -> Tensor:
 
     Dividing by the area is what makes a wrong pixel count for more on a thin vessel.
     """
-    per_photo = int(ranges.max()) + 1
-    piece = (ranges + per_photo * torch.arange(len(ranges), device=ranges.device)[:, None, None]).flatten()
+    piece = ranges.flatten(1).long()
 
     def per_piece(values: Tensor) -> Tensor:
-        return torch.bincount(piece, values.flatten().float())
+        # The table's size is fixed, because reading it from `ranges` would make the CPU wait for the GPU.
+        totals = torch.zeros(len(piece), MAX_PIECES + 1, device=piece.device)
+        return totals.scatter_add_(1, piece, values.flatten(1).float())
 
     found = logits[:, 0] > 0
     area = per_piece(label.sum(1))
     thickness_error = (per_piece(found) - area).abs()
     class_error = per_piece(found * torch.where(logits[:, 1] > 0, label[:, 0], label[:, 1]))
     ratio = ((thickness_error + class_error) / area.clamp(min=1)).clamp(max=MAX_MISMATCH)
-    return ratio[piece].view_as(ranges) * (ranges > 0)
+    return ratio.gather(1, piece).view(ranges.shape) * (ranges > 0)
 
 
 def multiloss(pixel_losses: Tensor, mismatches: Tensor, segment_weight: float) -> Tensor:

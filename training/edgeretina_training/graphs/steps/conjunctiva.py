@@ -11,7 +11,7 @@ from .. import field, outcome
 from ..checks import Check, Checklist, Fault, Reading, margins
 from ..pooling import evidence_of
 from ..resample import shrink, size_of
-from ..views import survey_view
+from ..views import VIEW_LIMIT, survey_view
 from .diseases import DiseaseLogits, Patient, sum_up
 
 WORKING_SIZE_PX = 448
@@ -20,6 +20,8 @@ LIT_LEVEL = 12
 # A shape that fills less of its bounding box was cut out by hand, and so holds no eyelid.
 CUT_OUT_FILL = 0.65
 SKIN_SATURATION, LASH_SHARE_OF_LEVEL = 0.3, 0.35
+# The usual value and the spread, in tissue, of the logarithms of red / green, green / blue and red.
+USUAL_COLOUR, COLOUR_SPREAD = (0.4, 0.0, 5.2), (1 / 4, 1 / 6, 1 / 3)
 
 _FAULTS = {
     "too_small": Fault(
@@ -59,8 +61,7 @@ def prepare_square(photo: Tensor) -> tuple[Tensor, Tensor]:
 def measure_gauges(square: Tensor, side_px: Tensor) -> Tensor:
     """(5,): size, sharpness, contrast, redness, and the share that no eyelid covers. More is better."""
     small = shrink(square, GAUGE_PX)
-    brightness = small.amax(1, keepdim=True)
-    lit = (brightness / LIT_LEVEL - 0.5).clamp(0, 1)
+    lit = _lit(small)
     boxed = lit.amax(2, keepdim=True) * lit.amax(3, keepdim=True)
     inner = -F.max_pool2d(-F.pad(boxed, [3] * 4), 7, 1)  # or the bars around a wide photo would be its edges
     green, area = small[:, 1:2], inner.sum() + 1
@@ -83,16 +84,35 @@ def measure_gauges(square: Tensor, side_px: Tensor) -> Tensor:
     return torch.stack([side_px, sharpness, contrast, redness, 1 - covered * is_whole])
 
 
+def _lit(square: Tensor) -> Tensor:
+    return (square.amax(1, keepdim=True) / LIT_LEVEL - 0.5).clamp(0, 1)
+
+
+def view(square: Tensor, colour_ratios: bool) -> Tensor:
+    """What the network sees: the plain pixels, or their colour ratios and brightness on a blank surround.
+
+    In plain pixels, a cut-out's edge is far stronger than the few grey levels that tell pale from pink.
+    """
+    if not colour_ratios:
+        return survey_view(square)
+    red, green, blue = (square + 4).log().unbind(1)
+    usual, spread = torch.tensor([USUAL_COLOUR, COLOUR_SPREAD], device=square.device)[
+        ..., None, None
+    ].unbind()
+    colours = (torch.stack([red - green, green - blue, red], 1) - usual) / spread
+    return colours.clamp(-VIEW_LIMIT, VIEW_LIMIT) * -F.max_pool2d(-_lit(square), 3, 1, 1)
+
+
 class Prepared(NamedTuple):
     field_box: Tensor
     gauges: Tensor
     disease_view: Tensor
 
 
-def prepare(photo: Tensor, photo_size: Tensor, *, size_px: int) -> Prepared:
+def prepare(photo: Tensor, photo_size: Tensor, *, size_px: int, colour_ratios: bool) -> Prepared:
     square, box = prepare_square(photo)
     box = field.at_full_size(box, photo, photo_size)
-    return Prepared(box, measure_gauges(square, box[2]), survey_view(shrink(square, size_px)))
+    return Prepared(box, measure_gauges(square, box[2]), view(shrink(square, size_px), colour_ratios))
 
 
 class Judged(NamedTuple):
