@@ -8,7 +8,7 @@ from timm.layers import LayerNorm2d
 from torch import Tensor, nn
 
 
-def make_encoder(backbone: str, stages: int, pretrained: bool) -> Any:
+def make_encoder(backbone: str, stages: int, pretrained: bool, **options: Any) -> Any:
     """A network that returns its feature maps at strides 2, 4, ... 2 ** stages, and holds nothing deeper.
 
     With "A+B", the deepest map comes from the vision transformer B.
@@ -16,7 +16,7 @@ def make_encoder(backbone: str, stages: int, pretrained: bool) -> Any:
     if "+" in backbone:
         return HybridEncoder(*backbone.split("+", 1), stages=stages, pretrained=pretrained)
     encoder: Any = timm.create_model(
-        backbone, pretrained=pretrained, features_only=True, out_indices=tuple(range(stages))
+        backbone, pretrained=pretrained, features_only=True, out_indices=tuple(range(stages)), **options
     )
     if hasattr(encoder, "_stage_out_idx"):  # timm's MobileNets and EfficientNets keep their unused blocks
         del encoder.blocks[max(encoder._stage_out_idx) :]
