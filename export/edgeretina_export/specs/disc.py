@@ -1,5 +1,6 @@
 """The disc network: the outlines of the disc and the cup, in a crop that the survey places."""
 
+from dataclasses import replace
 from functools import partial
 
 from edgeretina_runtime.bundle.outputs import Output
@@ -7,7 +8,7 @@ from edgeretina_runtime.drawing.colours import COLOURS
 from edgeretina_training.graphs.steps import disc
 from edgeretina_training.tasks.disc import Settings
 
-from .spec import NetworkSpec, graph_step
+from .spec import NetworkSpec, Sign, graph_step
 
 TASKS = ["landmarks", "measurements"]
 
@@ -16,7 +17,7 @@ def spec(settings: Settings) -> NetworkSpec:
     output = partial(
         Output, tasks=TASKS, networks=["survey", "disc"], only_if="disc_found", doubt="disc_belief"
     )
-    return NetworkSpec(
+    network = NetworkSpec(
         "disc",
         before=[graph_step(disc.prepare_disc)],
         sees="disc_view",
@@ -62,4 +63,12 @@ def spec(settings: Settings) -> NetworkSpec:
             ),
         ],
         margins={"disc_margins": disc.DISC_MARGINS},
+    )
+    if not settings.glaucoma:
+        return network
+    return replace(
+        network,
+        gives=[*network.gives, "glaucoma_maps"],
+        after=[*network.after, graph_step(disc.read_disc_signs)],
+        signs={"disc_signs": [Sign("disc_glaucoma", ["glaucoma"]), Sign("cup_to_disc_ratio", ["glaucoma"])]},
     )

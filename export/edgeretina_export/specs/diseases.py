@@ -1,44 +1,51 @@
 """The disease network, and the deciding steps that it shares with any network that replaces it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from edgeretina_runtime.bundle.outputs import Output
+from edgeretina_runtime.datasets.diagnoses import CLASSES
 from edgeretina_training.graphs.checks import Checklist
 from edgeretina_training.graphs.outcome import NEVER, explanations
 from edgeretina_training.graphs.quality import FUNDUS
 from edgeretina_training.graphs.steps import diseases
 from edgeretina_training.tasks.diseases import Settings
 
-from .spec import NetworkSpec, Step, graph_step
+from .spec import NetworkSpec, Sign, Step, graph_step
 
 # Blur, haze, shadow and glare on healthy validation photos raise our `cataract`, and hardly ever these.
-DISTINCT_FROM_FAULTS = (
-    *(
-        "diabetic_retinopathy",
-        "referable_dr",
-        "glaucoma",
-        "amd",
-        "hypertensive_retinopathy",
-        "myopia",
-        "other",
-    ),
-)
+DISTINCT_FROM_FAULTS = sorted(CLASSES - {"normal", "cataract", "media_opacity"})
 
 
-def spec(settings: Settings) -> NetworkSpec:
+def spec(settings: Settings, signs: Mapping[str, Sequence[Sign]] | None = None) -> NetworkSpec:
+    """`signs` are those of the bundle's other networks, by tensor."""
     classes = settings.classes
-    network = NetworkSpec(
-        "diseases",
-        before=[graph_step(diseases.prepare_diseases, size_px=settings.size_px)],
-        sees="disease_view",
-        gives=["disease_maps"],
-        after=[graph_step(diseases.pool_diseases, classes=classes, single_label=settings.single_label)],
-        outputs=[],
+    signs = {
+        tensor: group
+        for tensor, group in (signs or {}).items()
+        if any({*each.diseases} & {*classes} for each in group)
+    }
+    view = graph_step(
+        diseases.prepare_diseases, size_px=settings.size_px, colour_weight=settings.colour_weight
     )
+    pool = graph_step(
+        diseases.pool_diseases,
+        renamed={"disease_logits": "network_logits"} if signs else None,
+        classes=classes,
+        single_label=settings.single_label,
+    )
+    network = NetworkSpec("diseases", [view], "disease_view", ["disease_maps"], [pool], outputs=[])
+    if signs:
+        listed = [asdict(sign) for group in signs.values() for sign in group]
+        network = replace(
+            network,
+            after=[pool, graph_step(diseases.weigh_signs, more_inputs=list(signs))],
+            settings={"sign_weights": [[0.0] * len(listed) for _ in classes]},  # until `calibrate` fits them
+            labels={"signs": listed},
+        )
     return deciding(network, classes, distinct_from_faults=DISTINCT_FROM_FAULTS)
 
 

@@ -12,6 +12,7 @@ from edgeretina_runtime.bundle import Bundle
 from edgeretina_runtime.bundle.golden import golden_pixels
 from edgeretina_runtime.datasets.splits import data_name
 from edgeretina_runtime.errors import UsageError
+from edgeretina_runtime.evaluation.signs import carried_weights
 from edgeretina_runtime.screening.screener import Screener
 from edgeretina_training.engine.run import Run
 from edgeretina_training.graphs import field
@@ -19,7 +20,7 @@ from edgeretina_training.graphs.steps import conjunctiva
 from edgeretina_training.recipes.recipe import Recipe
 
 from .conjunctiva import drawn_conjunctiva
-from .manifest import manifest_of, spec_for
+from .manifest import manifest_of, spec_for, specs_for
 from .spec import NetworkSpec, Step
 from .torch_backend import TorchBackend
 
@@ -56,9 +57,11 @@ class Examination:
             training, settings = training | lent, lender.manifest.settings
 
         order = dict.fromkeys([*(name for name in FUNDUS_NETWORKS if name in training), *training])
-        specs = {name: spec_for(Recipe(**training[name]["recipe"])) for name in order}
+        specs = specs_for({name: Recipe(**training[name]["recipe"]) for name in order})
         manifest = manifest_of(list(specs.values()), kind, size_px)
         fitted = {key: settings[key] for name in lent for key in specs[name].settings if key in settings}
+        if "sign_weights" in fitted:
+            fitted["sign_weights"] = carried_weights(lender.manifest, manifest)
         manifest = replace(manifest, settings=manifest.settings | fitted, training=training)
         networks = {name: run.network() for name, run in runs.items() if not run.is_imported}
         steps = [step for name, spec in specs.items() for step in spec.steps(networks.get(name))]

@@ -1,14 +1,16 @@
 """Builds a bundle's manifest from its network specs."""
 
 import importlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from edgeretina_runtime.bundle.manifest import BundleManifest, graphs_behind
 from edgeretina_runtime.errors import UsageError
 from edgeretina_training.recipes.recipe import Recipe
 from edgeretina_training.tasks import task_for
+from edgeretina_training.tasks.diseases import Settings as DiseaseSettings
 
+from . import diseases
 from .spec import NetworkSpec
 
 
@@ -16,6 +18,16 @@ def spec_for(recipe: Recipe) -> NetworkSpec:
     """Finds a recipe's spec, in the module of this package that is named after the recipe's task."""
     settings = task_for(recipe)
     return importlib.import_module(f"{__package__}.{recipe.task}").spec(settings)
+
+
+def specs_for(recipes: Mapping[str, Recipe]) -> dict[str, NetworkSpec]:
+    """The specs of one bundle's networks. Our own disease network also weighs the others' signs."""
+    specs = {name: spec_for(recipe) for name, recipe in recipes.items()}
+    signs = {tensor: group for spec in specs.values() for tensor, group in spec.signs.items()}
+    for name, recipe in recipes.items():
+        if isinstance(settings := task_for(recipe), DiseaseSettings):
+            specs[name] = diseases.spec(settings, signs)
+    return specs
 
 
 def manifest_of(specs: Sequence[NetworkSpec], kind: str, working_size_px: int) -> BundleManifest:

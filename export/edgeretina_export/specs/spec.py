@@ -27,6 +27,14 @@ class Step:
 
 
 @dataclass(frozen=True)
+class Sign:
+    """A figure from one network that makes these diseases likelier, and `normal` less so."""
+
+    name: str
+    diseases: list[str]
+
+
+@dataclass(frozen=True)
 class NetworkSpec:
     """One network: what it sees, the graphs before and after it, its outputs and their tolerances."""
 
@@ -41,6 +49,7 @@ class NetworkSpec:
     settings: dict[str, Any] = field(default_factory=dict)  # defaults; a reused network keeps its fitted ones
     labels: dict[str, Any] = field(default_factory=dict)  # the lists that its graphs give indices into
     margins: dict[str, Mapping[str, Margin]] = field(default_factory=dict)  # by tensor
+    signs: dict[str, list[Sign]] = field(default_factory=dict)  # by tensor
 
     def steps(self, network: Callable[..., Any] | None) -> list[Step]:
         graph = Graph(self.name, f"{self.name}.onnx", "network", [self.sees], self.gives, self.only_if)
@@ -60,11 +69,13 @@ def graph_step(
     free_axes: dict[str, list[int]] | None = None,
     examples: Tensors | None = None,
     renamed: Mapping[str, str] | None = None,
+    more_inputs: Sequence[str] = (),
     **constants: Any,
 ) -> Step:
     """Makes a step from a function. Its arguments name the inputs, and its named tuple the outputs.
 
     `constants` are the other arguments. `renamed` gives other names to the graph or to its tensors.
+    `more_inputs` stand for the function's *args.
     """
 
     def named(names: Sequence[str]) -> list[str]:
@@ -72,7 +83,8 @@ def graph_step(
 
     signature = inspect.signature(function)
     (name,) = named([function.__name__])
-    inputs = named([argument for argument in signature.parameters if argument not in constants])
+    arguments = [each.name for each in signature.parameters.values() if each.kind != each.VAR_POSITIONAL]
+    inputs = [*named([argument for argument in arguments if argument not in constants]), *more_inputs]
     stage = "prepare" if name.startswith("prepare") else "interpret"
     graph = Graph(name, f"{name}.onnx", stage, inputs, named(signature.return_annotation._fields), only_if)
 

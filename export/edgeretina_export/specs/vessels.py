@@ -10,6 +10,7 @@ from edgeretina_training.graphs.field import WORKING_SIZE_PX
 from edgeretina_training.graphs.steps import measurements, vessels
 from edgeretina_training.tasks.vessels import Settings
 
+from .lesions import with_lesions
 from .spec import NetworkSpec, graph_step
 
 
@@ -45,7 +46,7 @@ def spec(settings: Settings) -> NetworkSpec:
         keys=["measurements", "avr", "value"],
         doubt="disc_belief",
     )
-    return NetworkSpec(
+    network = NetworkSpec(
         "vessels",
         before=[graph_step(vessels.prepare_vessels)],
         sees="vessel_view",
@@ -71,3 +72,4 @@ def spec(settings: Settings) -> NetworkSpec:
             "measurement_margins": measurements.MEASUREMENT_MARGINS,
         },
     )
+    return with_lesions(network) if settings.lesions else network

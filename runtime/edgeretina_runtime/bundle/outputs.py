@@ -27,6 +27,7 @@ class Output:
     unless: str | None = None  # a tensor of reasons; the value counts only where its reason is 0
     # A small tensor for the golden case: the scores' logits, or the share of its box that a mask covers.
     summary: str | None = None
+    counts: str | None = None  # for a mask, the tensor with the number of each class's patches
     # Its path in `Result.to_dict()`. If this is empty, it is found under `outputs`.
     keys: list[str] = field(default_factory=list)
 

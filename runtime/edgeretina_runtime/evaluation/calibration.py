@@ -22,6 +22,8 @@ from ..errors import PhotoError, UsageError
 from ..screening.screener import Screener, refers_setting
 from .overlap import learned_from, once_each, rows_to_fit, trained_on
 from .scoring import share
+from .signs import GRAPH as SIGNS_GRAPH
+from .signs import fit_sign_weights
 from .subjects import Case, Subjects, patients_of, photos_of
 
 DEFAULT_SENSITIVITY = 0.86
@@ -43,7 +45,7 @@ class TooFewLabels(UsageError):
 @dataclass(frozen=True)
 class _Screened:
     case: Case
-    inputs: Tensors  # the inputs of `interpret_diseases`, without the settings; empty for `not_fundus`
+    inputs: Tensors  # the inputs of the deciding graphs, without the settings; empty for `not_fundus`
 
 
 def calibration_rows(bundle: Bundle, manifests: Iterable[str | Path]) -> list[Row]:
@@ -84,6 +86,8 @@ def calibrate(
     ]
 
     is_fundus = [bool(each.inputs) for each in screened]
+    if "sign_weights" in settings and any(is_fundus):
+        settings["sign_weights"] = _refit_signs(screener.pipeline, screened, labels)
     logits = np.array([each.inputs["disease_logits"] for each in screened if each.inputs]).reshape(
         -1, len(classes)
     )
@@ -137,6 +141,19 @@ def calibrate(
     return Bundle(replace(manifest, settings=fitted_settings, scores=scores), files)
 
 
+def _refit_signs(
+    pipeline: Pipeline, screened: Sequence[_Screened], labels: NDArray[Any]
+) -> list[list[float]]:
+    """Also gives each photo its `disease_logits` under the new weights."""
+    manifest, photos = pipeline.manifest, [each for each in screened if each.inputs]
+    sources, is_fundus = [each.case.row.manifest for each in photos], [bool(each.inputs) for each in screened]
+    weights = fit_sign_weights(manifest, [each.inputs for each in photos], labels[is_fundus], sources)
+    for each in photos:
+        inputs = each.inputs | {"sign_weights": np.array(weights, np.float32)}
+        each.inputs["disease_logits"] = pipeline.run([manifest.graph(SIGNS_GRAPH)], inputs)["disease_logits"]
+    return weights
+
+
 def _fit_min_normal(pipeline: Pipeline, screened: Sequence[_Screened], settings: dict[str, Any]) -> float:
     """The least `normal` probability that clears a photo. It catches diseases that no class names.
 
@@ -183,8 +200,9 @@ def _screen(screener: Screener, row: Row) -> _Screened:
         result, tensors = screener.trace(row.photo, ["diseases"])
     except PhotoError as error:
         raise row.error(str(error)) from error
-    graph = manifest.graph("interpret_diseases")
-    names = [name for name in (*graph.inputs, graph.only_if) if name and name not in manifest.settings]
+    graphs = [graph for graph in manifest.graphs if graph.name in ("interpret_diseases", SIGNS_GRAPH)]
+    read = {name for graph in graphs for name in (*graph.inputs, graph.only_if) if name}
+    names = read - manifest.settings.keys()
     return _Screened(Case(row, result.to_dict()), {name: tensors[name] for name in names if result.diseases})
 
 

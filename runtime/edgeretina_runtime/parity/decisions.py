@@ -17,6 +17,8 @@ from ..bundle.pipeline import Pipeline
 from . import format1
 from .answers import Answers
 
+_BY_THE_OUTCOME = ("outcome", "urgent", "grade")
+
 
 @dataclass(frozen=True)
 class Flip:
@@ -38,11 +40,17 @@ def decisions(answers: Answers, outputs: Sequence[Output]) -> set[str]:
     return {
         f"outcome {result['outcome']}",
         *(f"flag {name}" for name, disease in result["diseases"].items() if disease["flagged"]),
+        *_severity(result.get("urgent"), result.get("dr_grade")),
         *(f"reason {reason}" for reason in result["quality"]["reasons"]),
         *([f"eye {result['eye_seen']}"] if result["eye_seen"] else []),
         *(output.only_if.replace("_", " ") for output in there if output.only_if),
         *(f"{output.name} measured" for output in there if output.unless),
     }
+
+
+def _severity(urgent: Any, dr_grade: Any) -> set[str]:
+    grades = {f"grade {grade} or more" for grade in range(1, int(dr_grade or 0) + 1)}
+    return grades | ({"urgent"} if urgent else set())
 
 
 @dataclass(frozen=True)
@@ -62,10 +70,12 @@ class Rules:
         ours, theirs = (decisions(side, self.pipeline.manifest.outputs) for side in (reference, device))
         flips = []
         for decision in sorted(ours ^ theirs):
-            crossed = self._crossed(decision, reference, device)
+            crossed = self._crossed(
+                "outcome" if decision.startswith(_BY_THE_OUTCOME) else decision, reference, device
+            )
             is_close, follows_figures = all(crossed), bool(crossed)
             if (
-                decision.startswith(("flag", "outcome"))
+                decision.startswith(("flag", *_BY_THE_OUTCOME))
                 and reference.result["diseases"]
                 and device.result["diseases"]
             ):
@@ -122,4 +132,5 @@ class Rules:
         inputs |= {"is_fundus": np.array(1), "faults": faults, **format1.rule_inputs(faults)}
         tensors = self.pipeline.run([manifest.graph("interpret_diseases")], inputs)
         flagged = (name for name, flag in zip(labels["diseases"], tensors["flags"], strict=True) if flag)
-        return {f"outcome {labels['outcomes'][tensors['outcome']]}", *(f"flag {name}" for name in flagged)}
+        decided = {f"outcome {labels['outcomes'][tensors['outcome']]}", *(f"flag {name}" for name in flagged)}
+        return decided | _severity(tensors.get("urgent"), tensors.get("dr_grade"))

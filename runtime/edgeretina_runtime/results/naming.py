@@ -39,6 +39,8 @@ def name_outputs(
         pixels=photo.pixels,
         explanation=_explanation(tensors, labels),
         limited_to=_limited_to(tensors, labels["diseases"]) if "diseases" in tasks else None,
+        urgent=bool(tensors.get("urgent", False)),
+        dr_grade=grade if (grade := int(tensors.get("dr_grade", -1))) >= 0 else None,
         outputs=outputs,
         diseases=_diseases(outputs["diseases"], tensors, place) if "diseases" in outputs else {},
         eye=labels["eyes"][tensors["eye"]],

@@ -19,6 +19,7 @@ from ..drawing.placement import PlacedMap, Placement
 class Mask:
     map: PlacedMap
     shares: list[float]  # how much of the mask's box its classes cover; empty if the bundle does not say
+    counts: dict[str, int] = field(default_factory=dict)  # of each class's patches, if the bundle counts them
 
     @cached_property
     def labels(self) -> NDArray[np.uint8]:
@@ -84,7 +85,8 @@ def _read(output: Output, tensors: Tensors, place: Placement) -> Any:
         return tensor.item(output.index or 0)
     assert output.planes and output.box
     shares = tensors[output.summary].ravel().tolist() if output.summary else []
-    return Mask(place.map(tensors[output.planes], tensors[output.box]), shares)
+    counts = dict(zip(output.names, tensors[output.counts].tolist(), strict=True)) if output.counts else {}
+    return Mask(place.map(tensors[output.planes], tensors[output.box]), shares, counts)
 
 
 def _as_json(output: Output, value: Any) -> Any:

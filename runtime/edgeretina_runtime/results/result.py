@@ -54,6 +54,20 @@ class Vessels:
 
 
 @dataclass(frozen=True)
+class Lesions:
+    counts: dict[str, int]  # by kind
+    found: Mask = field(repr=False, compare=False)
+
+    @property
+    def mask(self) -> NDArray[np.uint8]:
+        """(height, width): 0 none, 1 microaneurysm, 2 haemorrhage, 3 hard exudate, 4 soft exudate."""
+        return self.found.labels
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"counts": dict(self.counts)}
+
+
+@dataclass(frozen=True)
 class Disc:
     center: tuple[float, float]
     diameter_px: float  # of the circle with the disc's area
@@ -88,6 +102,8 @@ class Result:
     pixels: NDArray[np.uint8] = field(repr=False)  # the photo as decoded, perhaps shrunk
     explanation: str | None = None  # one sentence: the rule that decided, with its figure and threshold
     limited_to: list[str] | None = None  # the diseases looked for, if `no_finding` covers only those
+    urgent: bool = False  # the referral should not wait: an occlusion, a detachment or new vessels
+    dr_grade: int | None = None  # 0 to 4, on the international scale
     outputs: Outputs = field(default_factory=Outputs, repr=False)  # every output that the bundle declares
     diseases: dict[str, Disease] = field(default_factory=dict)
     eye: str | None = None  # as stated by the caller or the file, else as seen
@@ -99,6 +115,11 @@ class Result:
     def vessels(self) -> Vessels | None:
         found = self.outputs.found.get("vessels")
         return found and Vessels(found.shares[0], found)
+
+    @property
+    def lesions(self) -> Lesions | None:
+        found = self.outputs.found.get("lesions")
+        return found and Lesions(found.counts, found)
 
     @property
     def disc(self) -> Disc | None:
@@ -120,9 +141,12 @@ class Result:
             "outcome": self.outcome,
             "explanation": self.explanation,
             "limited_to": self.limited_to,
+            "urgent": self.urgent,
+            "dr_grade": self.dr_grade,
             "quality": asdict(self.quality),
             "diseases": {name: disease.to_dict() for name, disease in self.diseases.items()},
             "vessels": self.vessels and self.vessels.to_dict(),
+            "lesions": self.lesions and self.lesions.to_dict(),
             "disc": self.disc and self.disc.to_dict(),
             "fovea": self.fovea and list(self.fovea),
             "eye": self.eye,
@@ -170,10 +194,15 @@ class PatientResult:
         """The only diseases that `no_finding` speaks of, or None where it speaks of all."""
         return next((photo.limited_to for photo in self.photos if photo.limited_to), None)
 
+    @property
+    def urgent(self) -> bool:
+        return any(photo.urgent for photo in self.photos)
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "outcome": self.outcome,
             "limited_to": self.limited_to,
+            "urgent": self.urgent,
             "diseases": {name: disease.to_dict() for name, disease in self.diseases.items()},
             "left": self.left and self.left.to_dict(),
             "right": self.right and self.right.to_dict(),

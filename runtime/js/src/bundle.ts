@@ -37,6 +37,7 @@ export interface Output {
   only_if: string | null;
   unless: string | null;
   summary: string | null;
+  counts?: string | null;
   /** Empty unless it has a place of its own in a result. */
   keys: string[];
   box: string | null;

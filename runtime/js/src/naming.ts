@@ -23,8 +23,9 @@ export function nameOutputs(
   const declared = shownOutputs(bundle.manifest.outputs, tensors, tasks);
   const outputs = Object.fromEntries(declared.map((each) => [each.name, readOutput(each, tensors, place)]));
   // These have places of their own in a result.
-  const { vessels = null, disc = null } = outputs as Record<string, Mask>;
+  const { vessels = null, lesions = null, disc = null } = outputs as Record<string, Mask>;
   const { disc_center: center, disc_diameter: diameter_px, cup_to_disc_ratio } = outputs;
+  const grade = tensors.has("dr_grade") ? numberOf(tensors, "dr_grade") : -1;
 
   return {
     source: sourceOf(photo),
@@ -33,6 +34,8 @@ export function nameOutputs(
     outcome: at(labels.outcomes, numberOf(tensors, "outcome")),
     explanation: explanation(tensors, labels),
     limited_to: tasks.includes("diseases") ? limitedTo(tensors, labels) : null,
+    urgent: tensors.has("urgent") && Boolean(numberOf(tensors, "urgent")),
+    dr_grade: grade >= 0 ? grade : null,
     quality: {
       score: outputs.quality as number,
       reasons,
@@ -40,6 +43,7 @@ export function nameOutputs(
     },
     diseases: outputs.diseases ? nameDiseases(tensors, labels) : {},
     vessels: vessels && { fraction: at(vessels.shares, 0) },
+    lesions: lesions && { counts: lesions.counts },
     disc: disc && ({ center, diameter_px, cup_to_disc_ratio } as Disc),
     fovea: (outputs.fovea as Point) ?? null,
     eye: at(labels.eyes, numberOf(tensors, "eye")),
@@ -51,6 +55,7 @@ export function nameOutputs(
     bundle_sha256: bundle.sha256,
     masks: {
       vessels,
+      lesions,
       disc,
       // A user's own classifier gives no maps of evidence.
       evidence: tensors.has("evidence")

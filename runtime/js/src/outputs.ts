@@ -29,6 +29,7 @@ export function readOutput(output: Output, tensors: Tensors, place: Placement): 
         ...at(planesOf(tensors, output.tensor, output.box!, place), 0),
         soft: planesOf(tensors, output.planes!, output.box!, place).map(({ data }) => data) as Mask["soft"],
         shares: output.summary ? numbersOf(tensors, output.summary) : [],
+        counts: output.counts ? byName(output.names, numbersOf(tensors, output.counts)) : {},
       } satisfies Mask;
   }
 }

@@ -38,6 +38,7 @@ export async function judgePatient<OfPhoto extends ResultDict>(
   return {
     outcome: at(labels.outcomes, numberOf(tensors, "outcome")) as Outcome,
     limited_to: photos.find((photo) => photo.limited_to)?.limited_to ?? null,
+    urgent: photos.some((photo) => photo.urgent),
     diseases: numberOf(tensors, "has_diseases") ? nameDiseases(tensors, labels) : {},
     left: left ?? null,
     right: right ?? null,

@@ -5,7 +5,7 @@ import type { Output } from "./bundle.js";
 export type Outcome = "refer" | "no_finding" | "retake" | "not_fundus";
 export type Eye = "left" | "right";
 /** A network of your own is a task too, by its name. */
-export type Task = "quality" | "diseases" | "vessels" | "landmarks" | "measurements" | (string & {});
+export type Task = "quality" | "diseases" | "vessels" | "lesions" | "landmarks" | "measurements" | (string & {});
 /** (0, 0) is the middle of the first pixel. */
 export type Point = [x: number, y: number];
 /** (0, 0) is the photo's top left corner. A box may reach past the photo. */
@@ -53,10 +53,16 @@ export interface ResultDict {
   explanation: string | null;
   /** The diseases that `no_finding` speaks of, where it is not all. */
   limited_to: string[] | null;
+  /** The referral should not wait: an occlusion, a detachment or new vessels. */
+  urgent: boolean;
+  /** 0 to 4, on the international scale. */
+  dr_grade: number | null;
   quality: Quality;
   diseases: Record<string, Disease>;
   /** `fraction` is the share of the field's square that is vessel. */
   vessels: { fraction: number } | null;
+  /** `counts` is by kind. */
+  lesions: { counts: Record<string, number> } | null;
   disc: Disc | null;
   fovea: Point | null;
   /** As stated by the caller, else as seen. */
@@ -84,6 +90,8 @@ export interface Mask extends PlacedMap {
   soft: [Uint8Array, Uint8Array, ...Uint8Array[]];
   /** Of its box that the classes cover, where the bundle gives them. */
   shares: number[];
+  /** Of each class's patches, where the bundle counts them. */
+  counts: Record<string, number>;
 }
 
 /** Scores by class, a mask, a point or a value. */
@@ -92,6 +100,8 @@ export type OutputValue = Record<string, number> | Mask | Point | number;
 export interface Masks {
   /** 0 background, 1 artery, 2 vein. Soft: how much of a pixel is vessel; its vote, over 127 for a vein. */
   vessels: Mask | null;
+  /** 0 none, 1 microaneurysm, 2 haemorrhage, 3 hard exudate, 4 soft exudate. */
+  lesions: Mask | null;
   /** 0 background, 1 rim, 2 cup. Soft: the disc's and the cup's probability. */
   disc: Mask | null;
   /** By disease: 255 where the network saw most of it. */
@@ -111,6 +121,8 @@ export interface PatientDict<OfPhoto extends ResultDict = ResultDict> {
   outcome: Outcome;
   /** The only diseases that `no_finding` speaks of, or null where it speaks of all. */
   limited_to: string[] | null;
+  /** Whether any photo is. */
+  urgent: boolean;
   /** Each disease's highest probability in any photo; the lowest for `normal`. */
   diseases: Record<string, Disease>;
   /** The photo that decided this eye. */
@@ -128,8 +140,8 @@ export function toDict(result: ResultDict): ResultDict;
 export function toDict(result: PatientDict): PatientDict;
 export function toDict(result: ResultDict | PatientDict): ResultDict | PatientDict {
   if ("left" in result) {
-    const { outcome, limited_to, diseases, left, right } = result;
-    return { outcome, limited_to, diseases, left: left && toDict(left), right: right && toDict(right) };
+    const { outcome, limited_to, urgent, diseases, left, right } = result;
+    return { outcome, limited_to, urgent, diseases, left: left && toDict(left), right: right && toDict(right) };
   }
   const dict: ResultDict & Partial<Result> = { ...result };
   const own = dict.declared?.filter(({ keys }) => keys.length === 0);

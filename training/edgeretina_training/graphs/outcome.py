@@ -9,6 +9,8 @@ from .checks import Checklist, pick, rule
 
 OUTCOMES = (None, "not_fundus", "refer", "retake", "no_finding")
 UNDECIDED, NOT_FUNDUS, REFER, RETAKE, NO_FINDING = range(5)
+URGENT = ("vascular_occlusion", "retinal_detachment", "proliferative_dr")
+GRADES = ("diabetic_retinopathy", "referable_dr", "severe_dr", "proliferative_dr")  # at least 1, 2, 3 and 4
 NEVER = 2.0  # a threshold that no probability reaches
 
 
@@ -36,9 +38,11 @@ def photo_outcome(
     """
     count, is_normal = len(classes), torch.tensor([name == "normal" for name in classes])
     asked = (refers > 0) & ~is_normal
+    # Of several diseases that refer, the explanation names an urgent one first, and `other` last.
+    precedence = torch.tensor([2.0 if name in URGENT else float(name != "other") for name in classes])
     nearest = pick(
         torch.stack([torch.arange(float(count)) + first_rule, probabilities, cut_offs], 1),
-        torch.where(asked, probabilities - cut_offs, -9.0),
+        torch.where(asked, probabilities - cut_offs + (probabilities >= cut_offs) * precedence, -9.0),
     )
     # `normal` means free of every disease, so it is ignored when only some diseases were asked for.
     is_limited = any_of(~asked & ~is_normal) | ~any_of(is_normal)
@@ -57,6 +61,20 @@ def photo_outcome(
     holds, outcomes, rules = zip(*rows, strict=True)
     first = torch.stack(holds).float()
     return pick(torch.tensor(outcomes), first), pick(torch.stack(rules), first)
+
+
+def is_urgent(referring: Tensor, outcome: Tensor, classes: Sequence[str]) -> Tensor:
+    """Whether the photo is referred for a disease that should not wait. `referring` has a bool for each."""
+    return (outcome == REFER) & any_of(referring & torch.tensor([name in URGENT for name in classes]))
+
+
+def retinopathy_grade(probabilities: Tensor, outcome: Tensor, classes: Sequence[str]) -> Tensor:
+    """The highest grade that is likelier reached than not, as are all below it. -1 if it is not judged."""
+    if not set(GRADES) <= set(classes):
+        return outcome.int() * 0 - 1
+    reached = probabilities[torch.tensor([classes.index(name) for name in GRADES])] >= 0.5
+    grade = ((~reached).float().cumsum(0) == 0).float().sum()
+    return torch.where((outcome == REFER) | (outcome == NO_FINDING), grade, -1.0).int()
 
 
 def explanations(classes: Sequence[str]) -> list[str]:

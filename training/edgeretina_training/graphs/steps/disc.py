@@ -55,3 +55,18 @@ def interpret_disc(
         disc_circle=torch.cat([centre, diameter[None] / 2]),
         cup_to_disc_ratio=landmarks.cup_to_disc_ratio(outlines),
     )
+
+
+class DiscSigns(NamedTuple):
+    disc_signs: Tensor  # the disc network's glaucoma logit, and the cup-to-disc ratio; 0 for a usual disc
+
+
+USUAL_GLAUCOMA_LOGIT, USUAL_RATIO = -3.0, 0.45
+UNSURE_BELIEF, SURE_BELIEF = 0.5, 0.8
+
+
+def read_disc_signs(glaucoma_maps: Tensor, cup_to_disc_ratio: Tensor, disc_belief: Tensor) -> DiscSigns:
+    """The signs fade out where the survey is unsure of the disc's place, since the crop may then miss it."""
+    trust = ((disc_belief - UNSURE_BELIEF) / (SURE_BELIEF - UNSURE_BELIEF)).clamp(0, 1)
+    glaucoma, ratio = glaucoma_maps.mean() - USUAL_GLAUCOMA_LOGIT, 10 * (cup_to_disc_ratio - USUAL_RATIO)
+    return DiscSigns(trust * torch.stack([glaucoma, ratio]))

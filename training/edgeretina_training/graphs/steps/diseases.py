@@ -16,8 +16,8 @@ class DiseaseView(NamedTuple):
     disease_view: Tensor
 
 
-def prepare_diseases(square: Tensor, *, size_px: int) -> DiseaseView:
-    return DiseaseView(views.disease_view(shrink(square, size_px)))
+def prepare_diseases(square: Tensor, *, size_px: int, colour_weight: float) -> DiseaseView:
+    return DiseaseView(views.disease_view(shrink(square, size_px), colour_weight))
 
 
 class DiseaseLogits(NamedTuple):
@@ -31,11 +31,22 @@ def pool_diseases(disease_maps: Tensor, *, classes: Sequence[str], single_label:
     )
 
 
+class Informed(NamedTuple):
+    disease_logits: Tensor
+
+
+def weigh_signs(network_logits: Tensor, sign_weights: Tensor, *signs: Tensor) -> Informed:
+    """Adds what the other networks saw, such as lesions, to the disease network's logits."""
+    return Informed(network_logits + (sign_weights * torch.cat(signs)).sum(1))
+
+
 class Decided(NamedTuple):
     probabilities: Tensor
     flags: Tensor
     outcome: Tensor
     rule: Tensor
+    urgent: Tensor
+    dr_grade: Tensor  # int32; -1 for none
 
 
 def interpret_diseases(
@@ -73,7 +84,14 @@ def interpret_diseases(
         classes,
         len(checklist.explanations()),
     )
-    return Decided(probabilities, probabilities >= thresholds, decided.int(), rule)
+    return Decided(
+        probabilities,
+        probabilities >= thresholds,
+        decided.int(),
+        rule,
+        outcome.is_urgent((probabilities >= cut_offs) & (refers > 0), decided, classes),
+        outcome.retinopathy_grade(probabilities, decided, classes),
+    )
 
 
 class Patient(NamedTuple):

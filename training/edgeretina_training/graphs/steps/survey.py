@@ -40,6 +40,7 @@ class Surveyed(NamedTuple):
     too_poor: Tensor  # whether the photo is too poor to measure
     disc_in_view: Tensor
     disc_guess: Tensor  # (x, y) as shares of the square
+    disc_belief: Tensor
     fovea_found: Tensor
     fovea: Tensor
     eye: Tensor
@@ -106,6 +107,7 @@ def interpret_survey(
         too_poor=FUNDUS.any_with(faults, "bars_measuring"),
         disc_in_view=has_disc,
         disc_guess=points[0],
+        disc_belief=belief[0],
         fovea_found=has_fovea,
         fovea=field.on_photo(points[1], field_box),
         eye=torch.where(stated_eye > 0, stated_eye.int(), seen),
