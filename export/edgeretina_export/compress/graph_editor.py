@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import torch
 from numpy.typing import NDArray
-from onnx import NodeProto, numpy_helper
+from onnx import NodeProto, helper, numpy_helper
 
 from edgeretina_runtime.backends.interface import Tensors
 from edgeretina_runtime.backends.onnx_cpu import load_model
@@ -38,6 +38,11 @@ class GraphEditor:
         node.input[index] = name or f"{node.output[0]}:{index}"
         self.constants[node.input[index]] = np.asarray(value)
 
+    def insert_after(self, node: NodeProto, added: Sequence[NodeProto]) -> None:
+        nodes = self.model.graph.node
+        for at, each in enumerate(added, list(nodes).index(node) + 1):
+            nodes.insert(at, each)
+
     def finished(self) -> onnx.ModelProto:
         graph = self.model.graph
         used = {name for node in graph.node for name in node.input}
@@ -46,6 +51,15 @@ class GraphEditor:
             numpy_helper.from_array(value, name) for name, value in self.constants.items() if name in used
         )
         return self.model
+
+
+def rounding_nodes(tensor: str, scale: str, zero_point: str) -> list[NodeProto]:
+    """A Q/DQ pair that reads `tensor`."""
+    steps, rounded = f"{tensor}:steps", f"{tensor}:rounded"
+    return [
+        helper.make_node("QuantizeLinear", [tensor, scale, zero_point], [steps], steps),
+        helper.make_node("DequantizeLinear", [steps, scale, zero_point], [rounded], rounded),
+    ]
 
 
 def groups_of(conv: NodeProto) -> int:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from onnxruntime.transformers.onnx_model import OnnxModel
 
+from .doubling import gather_doublings
 from .equalize import equalize
 from .quantize import quantize
 from .sensitivity import rank_by_damage
@@ -38,12 +39,12 @@ def conversions(
     moments = input_moments(equalized, views)
     quantized = quantize(equalized, views, moments=moments)
     if not least_float:
-        yield Converted(quantized)
-        yield Converted(quantize(equalized, views, moments=moments, widest=True))
+        yield Converted(gather_doublings(quantized))
+        yield Converted(gather_doublings(quantize(equalized, views, moments=moments, widest=True)))
     ranked = rank_by_damage(quantized, views[:_RANKING_VIEWS])
     for count in sorted({max(count, least_float) for count in FLOAT_TENSOR_COUNTS}):
         float_layers = sorted({name for readers in ranked[:count] for name in readers})
-        yield Converted(quantize(equalized, views, float_layers, moments), float_layers)
+        yield Converted(gather_doublings(quantize(equalized, views, float_layers, moments)), float_layers)
 
 
 def to_float16(model: onnx.ModelProto) -> onnx.ModelProto:

@@ -16,6 +16,7 @@ from onnx import helper
 
 from .float_kernels import restore_float_kernels
 from .graph_editor import GraphEditor, groups_of
+from .mask_outputs import quantize_masks
 from .stem import widen_stem
 from .weight_rounding import Moments, input_moments, round_weights
 
@@ -56,7 +57,7 @@ def quantize(
     _round_convolutions(editor, GraphEditor(model), keep_float, moments or input_moments(model, views))
     _limit_matmul_weights(editor)
     make_signed(editor)
-    return widen_stem(restore_float_kernels(editor.finished()))
+    return widen_stem(restore_float_kernels(quantize_masks(editor.finished(), views, keep_float)))
 
 
 def _weight_limit(editor: GraphEditor, node: onnx.NodeProto) -> int:
