@@ -63,10 +63,15 @@ def tiny_recipe(task, steps=2, **settings):
         settings = {
             "classes": ["normal", "spots"],
             "helper_classes": [],
+            "optional_classes": [],
             "size_px": 128,
             "twins": 1,
             "drawn_lesions": 0,
+            "drawn_patches": 0,
+            "drawn_haze": 0,
         } | settings
+    if task == "vessels":
+        settings = {"crop_px": 192} | settings
     return replace(
         recipe,
         steps=steps,
@@ -75,5 +80,7 @@ def tiny_recipe(task, steps=2, **settings):
         pretrained=False,
         earlier_stages=[],
         rounding_noise=0,
+        quantization_aware=False,
+        learning_rate=0.001,
         settings=recipe.settings | settings,
     )

@@ -25,7 +25,6 @@ REPOSITORY = Path(__file__).parents[2]
 def few_photos(monkeypatch):
     monkeypatch.setattr("edgeretina_export.validate.samples.RANGE_PHOTOS", 6)
     monkeypatch.setattr("edgeretina_export.validate.samples.MIN_CHECKED_PHOTOS", 4)
-    monkeypatch.setattr("edgeretina_training.tasks.vessels.STORED_VIEWS", 1)
 
 
 def test_the_guide_leads_to_a_bundle_with_the_users_class_names(tiny_manifest, tmp_path, monkeypatch):

@@ -1,14 +1,16 @@
+import csv
 import json
 import multiprocessing
 from dataclasses import asdict, replace
 
+import numpy as np
 import pytest
 import torch
 import yaml
-from tiny_data import tiny_recipe
+from tiny_data import tiny_recipe, write_manifest
 
 from edgeretina.cli import main
-from edgeretina_runtime.errors import ManifestError, RunError
+from edgeretina_runtime.errors import ManifestError, RunError, UsageError
 from edgeretina_training.data.squares import SquareCache
 from edgeretina_training.engine.batches import load_batches
 from edgeretina_training.engine.loop import train
@@ -16,27 +18,29 @@ from edgeretina_training.engine.qat import rounding_noise
 from edgeretina_training.engine.run import Run
 from edgeretina_training.networks.depthwise import speed_up_depthwise
 from edgeretina_training.recipes.recipe import read_recipe
+from edgeretina_training.tasks import Teacher
 
 
 @pytest.mark.parametrize(
     ("task", "figure"), [("vessels", "vein_dice"), ("survey", "fovea_found"), ("disc", "cup_dice")]
 )
-def test_each_task_trains_and_leaves_a_run_with_curves(
-    task, figure, tiny_manifest, prepared_cache, tmp_path, monkeypatch
-):
-    monkeypatch.setattr("edgeretina_training.tasks.vessels.STORED_VIEWS", 1)
+def test_each_task_trains_and_leaves_a_run_with_curves(task, figure, tiny_manifest, prepared_cache, tmp_path):
     train(tiny_recipe(task), [tiny_manifest], tmp_path, cache=prepared_cache)
     run = Run.open(tmp_path)
     assert run.step == 2 and 0 <= run.history[-1][figure] <= 1
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_training_learns_an_obvious_sign(tiny_manifest, prepared_cache, tmp_path):
+@pytest.fixture(scope="module")
+def teacher(tiny_manifest, prepared_cache, tmp_path_factory):
     recipe = replace(
         tiny_recipe("diseases", steps=90, twins=0, calm_share=1.0), batch_size=8, learning_rate=0.002
     )
-    run = train(recipe, [tiny_manifest], tmp_path, cache=prepared_cache)
-    assert run.history[-1]["auc_spots"] == 1 and run.history[-1]["eye_score"] == 1
+    return train(recipe, [tiny_manifest], tmp_path_factory.mktemp("teacher"), cache=prepared_cache)
+
+
+def test_training_learns_an_obvious_sign(teacher):
+    assert teacher.history[-1]["auc_spots"] == 1 and teacher.history[-1]["eye_score"] == 1
 
 
 def test_a_run_stopped_and_resumed_ends_with_the_same_weights(tiny_manifest, prepared_cache, tmp_path):
@@ -47,14 +51,9 @@ def test_a_run_stopped_and_resumed_ends_with_the_same_weights(tiny_manifest, pre
     torch.testing.assert_close(parts.network().state_dict(), whole.network().state_dict(), rtol=0, atol=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("task", "settings"), [("diseases", {}), ("disc", {}), ("vessels", {"model_labelled": 0})]
-)
-def test_workers_change_no_weight_even_after_resuming(
-    task, settings, tiny_manifest, prepared_cache, tmp_path, monkeypatch
-):
-    monkeypatch.setattr("edgeretina_training.tasks.vessels.STORED_VIEWS", 1)
-    recipe, data = replace(tiny_recipe(task, steps=3, **settings), parts=2, rounding_noise=1), [tiny_manifest]
+@pytest.mark.parametrize("task", ["diseases", "disc", "vessels"])
+def test_workers_change_no_weight_even_after_resuming(task, tiny_manifest, prepared_cache, tmp_path):
+    recipe, data = replace(tiny_recipe(task, steps=3), parts=2, rounding_noise=1), [tiny_manifest]
     alone = train(recipe, data, tmp_path / "alone", cache=prepared_cache, workers=0)
     train(recipe, data, tmp_path / "helped", max_minutes=0, cache=prepared_cache, workers=0)
     helped = train(recipe, data, tmp_path / "helped", cache=prepared_cache, workers=1)
@@ -127,6 +126,55 @@ def test_a_run_can_start_from_another_runs_weights_if_they_fit(
     )
     assert start("other", tiny_recipe("diseases", backbone="resnet18")) == 1
     assert "differ in backbone" in capsys.readouterr().err
+
+
+def test_a_student_follows_its_teacher_and_will_not_resume_without_it(
+    teacher, tiny_manifest, prepared_cache, tmp_path
+):
+    # The student's rows call every eye normal, and only one healthy eye spotted.
+    rows = list(csv.DictReader(tiny_manifest.open()))
+    for at, row in enumerate(row for row in rows if row["split"] == "train"):
+        row |= {"spots": "" if at else "1", "normal": "1"}
+    misleading = write_manifest(tiny_manifest.with_name("misleading.csv"), rows)
+    student = teacher.recipe.changed({"seed": 1, "settings": {"mimic_width": 960}})
+    run = train(student, [misleading], tmp_path / "student", cache=prepared_cache, teachers=[teacher])
+    assert run.history[-1]["auc_spots"] == 1 and run.teachers == [teacher.weights_sha256()]
+    with pytest.raises(RunError, match="another --teacher"):
+        train(student, [misleading], run.folder, cache=prepared_cache)
+    with pytest.raises(UsageError, match="cannot teach"):
+        train(
+            tiny_recipe("disc"), [tiny_manifest], tmp_path / "disc", cache=prepared_cache, teachers=[teacher]
+        )
+
+
+def test_a_teacher_labels_the_vessels_and_lesions_of_photos_that_have_none(
+    tiny_manifest, prepared_cache, tmp_path
+):
+    rows = list(csv.DictReader(tiny_manifest.open()))[:5]
+    rows[3] |= {"av": "", "haemorrhages": rows[3]["cup"]}
+    rows[2] |= {"normal": ""}
+    rows[4] |= {"av": "", "normal": "1", "spots": ""}
+    run = Run(
+        tmp_path,
+        tiny_recipe("vessels", crop_px=768, lesion_share=0.34, model_labelled_share=0.34),
+        [write_manifest(tiny_manifest.with_name("lesions.csv"), rows)],
+    )
+    task_data = run.task.task_data(*run.rows(), SquareCache(prepared_cache))
+
+    def all_vein_and_soft_exudate(view):
+        sure = torch.full((len(view), 2, 768, 768), 9.0)
+        return [
+            sure,
+            sure[:, :1],
+            torch.tensor([0.0, 0, 0, 9]).view(1, 4, 1, 1).expand(len(view), 4, 192, 192),
+        ]
+
+    task_data.learn_from(Teacher("vessels", None, None, all_vein_and_soft_exudate))
+    task_data.settings = replace(task_data.settings, pasted_share=0)
+    _, targets = task_data.batch(np.random.default_rng(1), 3, None, 0.5)
+    outlined, marked, healthy = targets["label"][..., 300:460, 300:460].mean((2, 3)).tolist()
+    assert targets["known"].all() and outlined[1] < 0.5 and min(marked[1], healthy[1]) > 0.99
+    assert min(outlined[6], marked[6]) > 0.99 and healthy[6] == 0 and targets["label"][1, 4].any()
 
 
 def test_a_class_with_no_positive_label_is_refused(tiny_manifest, prepared_cache, tmp_path):

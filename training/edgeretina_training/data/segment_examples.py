@@ -30,6 +30,7 @@ class Example:
     places: Tensor = field(default_factory=lambda: torch.zeros(0, dtype=torch.int32))
     levels: Tensor = field(default_factory=lambda: torch.zeros(0, dtype=torch.uint8))
     ranges: Tensor | None = None  # for the segment-wise loss, for which a model's label is too rough
+    is_model_labelled: bool = False
 
     def add(self, planes: Tensor, known: NDArray[np.bool_]) -> None:
         """Takes those of the uint8 (PLANES, S, S) `planes` that are `known` and were not known before."""

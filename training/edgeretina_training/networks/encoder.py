@@ -14,7 +14,8 @@ def make_encoder(backbone: str, stages: int, pretrained: bool, **options: Any) -
     With "A+B", the deepest map comes from the vision transformer B.
     """
     if "+" in backbone:
-        return HybridEncoder(*backbone.split("+", 1), stages=stages, pretrained=pretrained)
+        detail, _, context = backbone.partition("+")
+        return HybridEncoder(detail, context, stages, pretrained)
     encoder: Any = timm.create_model(
         backbone, pretrained=pretrained, features_only=True, out_indices=tuple(range(stages)), **options
     )

@@ -17,6 +17,5 @@ settings:
   search_radius_px: 3
   lesions: true
   lesion_share: 0.19
-  model_labelled: 100000
   model_labelled_share: 0.5
   pasted_share: 0.15

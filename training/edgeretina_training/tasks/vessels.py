@@ -1,9 +1,10 @@
 """Artery/vein segmentation with the multiloss, and lesions as further outputs of the same network."""
 
-import itertools
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -23,7 +24,7 @@ from ..data.label_enhancement import enhance
 from ..data.photo_stack import PhotoStack
 from ..data.presumed_labels import has_lesions
 from ..data.segment_batches import draw_batch, view_of
-from ..data.segment_examples import PLANES, VESSEL_PLANES, Example, as_planes, example_of, labels_of
+from ..data.segment_examples import VESSEL_PLANES, Example, example_of, labels_of
 from ..data.sources import draw_chances, source_numbers
 from ..data.squares import Pixels, Square, SquareCache
 from ..graphs.field import WORKING_SIZE_PX
@@ -31,10 +32,10 @@ from ..networks.block_unet import BlockUNet
 from ..networks.segnet import SegNet
 from ..networks.unet import SlimUNet
 from . import Predict, Targets, Teacher, multiloss
-from .lesion_loss import kind_shares, lesion_counts, lesion_loss, lesion_scores
+from .lesion_loss import lesion_counts, lesion_loss, lesion_scores
+from .vessel_model_labels import add_model_labels
 
-SHARPENING = 1.5  # of a model's labels; without it, a student would learn its teacher's doubts
-LABELLING_BATCH = 8
+log = logging.getLogger(__name__)
 SOURCE_BALANCING = 0.5
 GRADED_VALIDATION_PHOTOS = 240
 # int8 spreads its steps over a tensor's range, so logits are kept from growing past what is certain already.
@@ -53,7 +54,7 @@ class Settings:
     search_radius_px: float
     enhanced_labels: bool = False
     camera_strength: float = 1.0
-    model_labelled: int = 0  # how many photos to add with labels from the teacher, or the starting weights
+    model_labelled: int = 0  # how many photos the starting weights label; a teacher labels all
     model_labelled_share: float = 0.25  # of a batch
     lesions: bool = False
     lesion_share: float = 0.25  # of a batch: photos with a lesion's label picture
@@ -63,6 +64,12 @@ class Settings:
     def __post_init__(self) -> None:
         if self.lesions and self.backbone == "segnet":
             raise ValueError("the SegNet has no lesion outputs")
+
+    def from_columns(self, rows: Sequence[Row]) -> dict[str, Any]:
+        if self.lesions and not any(map(_is_marked, rows)):
+            log.warning("No row has a lesion's label picture, so the network will find no lesions.")
+            return {"lesions": False}
+        return {}
 
     def network(self, pretrained: bool) -> nn.Module:
         if self.backbone == "segnet":
@@ -82,6 +89,36 @@ class Settings:
         return VesselData(self, train, val, cache)
 
 
+class _Rows(NamedTuple):
+    outlined: list[Row]  # with an artery/vein label
+    marked: list[Row]  # with a lesion's label picture
+    bare: list[Row]  # with neither
+    graded: list[Row]  # those of the bare whose diagnosis tells whether they have lesions
+
+    @classmethod
+    def of(cls, rows: Sequence[Row], lesions: bool) -> _Rows:
+        others = in_turns([row for row in rows if not row.text("av")])
+        bare = [row for row in others if not (lesions and _is_marked(row))]
+        return cls(
+            [row for row in rows if row.text("av")],
+            [row for row in others if lesions and _is_marked(row)],
+            bare,
+            [row for row in bare if lesions and not np.isnan(has_lesions(row))],
+        )
+
+
+class _Pool(NamedTuple):
+    examples: list[Example]
+    weights: NDArray[np.float64]  # how often each is drawn
+    share: float  # of a batch
+
+    def draw(self, count: int, random: Generator) -> list[Example]:
+        if not count:
+            return []
+        chosen = random.choice(len(self.examples), count, p=self.weights / self.weights.sum())
+        return [self.examples[index] for index in chosen]
+
+
 class VesselData:
     learns_from = ("vessels",)
 
@@ -90,54 +127,19 @@ class VesselData:
     ) -> None:
         self.settings, self.cache, self.photos = settings, cache, PhotoStack()
         self.teacher: Teacher | None = None
-        self.is_labelled = False
-        self.outlined = self._examples([row for row in train if row.text("av")], settings.enhanced_labels)
+        self.train, self.val = _Rows.of(train, settings.lesions), _Rows.of(val, settings.lesions)
+        self.outlined = self._examples(self.train.outlined, settings.enhanced_labels)
         if not self.outlined:
             raise ManifestError(
                 "No training row has an artery/vein label. Name each photo's in the column `av`."
             )
         self.weights = self._add_search_ranges()
-        marked, graded, rest = self._by_label(train)
-        if settings.lesions and not marked:
-            raise ManifestError(
-                "No training row has a lesion label. Name their pictures in the columns "
-                f"{', '.join(LESION_COLUMNS)}, or give --set lesions=false."
-            )
-        self.marked = self._examples(marked)
-        self.graded = self._examples(graded if settings.graded_share else [])
-        self.model_labelled = self._examples(rest[: settings.model_labelled])
-        # The first pool fills the batch. A photo counts for each kind of lesion that it has a picture of.
-        self.pools = [
-            (pool, chances / chances.sum(), share)
-            for pool, chances, share in (
-                (self.outlined, np.array([2.0 - self._has_no_classes(each) for each in self.outlined]), 0.0),
-                (
-                    self.marked,
-                    np.array([each.known[VESSEL_PLANES:].sum() ** 1.5 for each in self.marked]),
-                    settings.lesion_share,
-                ),
-                (self.graded, _by_source(graded[: len(self.graded)]), settings.graded_share),
-                (
-                    self.model_labelled,
-                    _by_source(rest[: settings.model_labelled]),
-                    settings.model_labelled_share,
-                ),
-            )
-            if pool
-        ]
-        marked, graded, _ = self._by_label(val)
-        self.val = self._examples(
-            [row for row in val if row.text("av")] + marked + graded[:GRADED_VALIDATION_PHOTOS]
-        )
+        scored = self.val.outlined + self.val.marked + self.val.graded[:GRADED_VALIDATION_PHOTOS]
+        self.val_examples = self._examples(scored)
+        self.pools: list[_Pool] = []
 
-    def _by_label(self, rows: Sequence[Row]) -> tuple[list[Row], list[Row], list[Row]]:
-        """Of the rows with no `av`: those with a lesion's picture, the graded others, and all the others."""
-        rows = in_turns([row for row in rows if not row.text("av")])
-        if not self.settings.lesions:
-            return [], [], rows
-        rest = [row for row in rows if not any(map(row.text, LESION_COLUMNS))]
-        marked = [row for row in rows if any(map(row.text, LESION_COLUMNS))]
-        return marked, [row for row in rest if not np.isnan(has_lesions(row))], rest
+    def learn_from(self, teacher: Teacher) -> None:
+        self.teacher = teacher
 
     def _examples(self, rows: Sequence[Row], enhanced: bool = False) -> list[Example]:
         def mend(label: Pixels, square: Square) -> Pixels:
@@ -145,9 +147,6 @@ class VesselData:
 
         squares = self.cache.load(rows, WORKING_SIZE_PX)
         return [example_of(*pair, self.photos.device, mend) for pair in zip(rows, squares, strict=True)]
-
-    def _has_no_classes(self, example: Example) -> bool:
-        return not bool(labels_of([example], self.photos.device)[0, :2].any())
 
     def _add_search_ranges(self) -> Tensor:
         """Also returns the classes' weights."""
@@ -161,42 +160,38 @@ class VesselData:
         artery, vein, _ = torch.stack(shares).mean(0)
         return multiloss.class_weights(torch.stack([1 - artery - vein, artery, vein]), settings.balancing)
 
-    def learn_from(self, teacher: Teacher) -> None:
-        self.teacher = teacher
+    def _make_pools(self, starting_weights: Predict) -> list[_Pool]:
+        """The first pool fills the batch, and the second has the lesions that may be pasted."""
+        settings, rows = self.settings, self.train
+        has_classes = [bool(labels_of([each], self.photos.device)[0, :2].any()) for each in self.outlined]
+        marked = self._examples(rows.marked)
+        kinds = np.array([each.known[VESSEL_PLANES:].sum() for each in marked])
+        bare = rows.bare if self.teacher else rows.bare[: settings.model_labelled]
+        model_labelled = self._examples(bare)
+        if not self.teacher:
+            add_model_labels(model_labelled, self.photos, starting_weights, self.weights)
+        # With no model's labels, the diagnoses must teach what is not a lesion.
+        graded_share = settings.graded_share or (0 if bare else settings.model_labelled_share)
+        graded = rows.graded if graded_share else []
+        return [
+            _Pool(self.outlined, 1.0 + np.array(has_classes), 0),
+            _Pool(marked, kinds**1.5, settings.lesion_share),
+            _Pool(self._examples(graded), _by_source(graded), graded_share),
+            _Pool(model_labelled, _by_source(bare), settings.model_labelled_share),
+        ]
 
     def batch(self, random: Generator, size: int, predict: Predict, done: float) -> tuple[Tensor, Targets]:
-        if not self.is_labelled:
-            everything = self.outlined + self.marked + self.graded if self.teacher else []
-            self._label(everything + self.model_labelled, self.teacher.predict if self.teacher else predict)
+        self.pools = self.pools or self._make_pools(predict)
         # A photo is costly to augment, so it gives several crops where they are small.
         crops = math.gcd(size, max(1, WORKING_SIZE_PX // self.settings.crop_px))
-        counts = [int(size // crops * share + random.random()) for *_, share in self.pools[1:]]
-        counts.insert(0, max(0, size // crops - sum(counts)))
-        drawn = [
-            pool[index]
-            for (pool, chances, _), count in zip(self.pools, counts, strict=True)
-            for index in random.choice(len(pool), count, p=chances)
-        ][: size // crops]
-        donors = range(counts[0], min(counts[0] + counts[1], len(drawn))) if self.marked else range(0)
+        photos = size // crops
+        counts = [int(photos * pool.share + random.random()) * bool(pool.examples) for pool in self.pools]
+        counts[0] = max(0, photos - sum(counts))
+        drawn = [each for pair in zip(self.pools, counts, strict=True) for each in _Pool.draw(*pair, random)]
+        drawn, donors = drawn[:photos], range(counts[0], min(counts[0] + counts[1], photos))
+        if self.teacher:
+            add_model_labels(drawn, self.photos, self.teacher.predict, self.weights)
         return draw_batch(random, drawn, self.photos, self.settings, crops, donors)
-
-    @torch.no_grad()
-    def _label(self, examples: list[Example], predict: Predict) -> None:
-        """Fills in each unknown plane with a network's mean answer for the photo and its mirror image."""
-        for group in itertools.batched(examples, LABELLING_BATCH, strict=False):
-            view = view_of(self.photos([each.square for each in group]))
-            answers = zip(predict(view), predict(view.mT), strict=True)
-            vessels, *lesions = ((one + other.mT).to(view.device) / 2 for one, other in answers)
-            # The class weights widened these vessels once, and would do so again.
-            coverage = (SHARPENING * (vessels[:, :1] - self.weights[1:].mean().log())).sigmoid()
-            vein = coverage * (SHARPENING * vessels[:, 1:]).sigmoid()
-            shares = torch.zeros(len(group), PLANES, *view.shape[2:], device=view.device)
-            shares[:, :2] = torch.cat([coverage - vein, vein], 1)
-            if lesions:
-                shares[:, VESSEL_PLANES:] = kind_shares(SHARPENING * lesions[0], SHARPENING * lesions[1])
-            for example, planes in zip(group, as_planes(shares), strict=True):
-                example.add(planes, np.arange(PLANES) < (PLANES if lesions else VESSEL_PLANES))
-        self.is_labelled = True
 
     def loss(self, outputs: list[Tensor], targets: Targets) -> Tensor:
         logits, label, known = outputs[0].contiguous(), targets["label"], targets["known"]
@@ -219,7 +214,7 @@ class VesselData:
 
     def validate(self, predict: Predict) -> dict[str, float]:
         confusion, counts = np.zeros((3, 3), np.int64), []
-        for example in self.val:
+        for example in self.val_examples:
             vessels, *lesions = predict(view_of(self.photos([example.square])))
             label = labels_of([example], self.photos.device)[0]
             if example.known[0]:
@@ -227,13 +222,12 @@ class VesselData:
                 truth = (label[:VESSEL_PLANES].argmax(0) + 1) * (label[:VESSEL_PLANES].sum(0) > 0.5)
                 confusion += av_confusion(truth.byte().cpu().numpy(), is_vessel * (1 + is_vein))
             if lesions:
-                counts.append(
-                    lesion_counts(*(each.to(label.device) for each in lesions), label[VESSEL_PLANES:]).cpu()
-                )
+                found, kinds = (each.to(label.device) for each in lesions)
+                counts.append(lesion_counts(found, kinds, label[VESSEL_PLANES:]).cpu())
         if not counts:
             return av_scores(confusion)
-        known = torch.from_numpy(np.array([each.known[VESSEL_PLANES:] for each in self.val]))
-        graded = torch.tensor([each.has_lesions for each in self.val])
+        known = torch.from_numpy(np.array([each.known[VESSEL_PLANES:] for each in self.val_examples]))
+        graded = torch.tensor([each.has_lesions for each in self.val_examples])
         return av_scores(confusion) | lesion_scores(torch.stack(counts), known, graded, WORKING_SIZE_PX**2)
 
 
@@ -243,3 +237,7 @@ def _by_source(rows: Sequence[Row]) -> NDArray[np.float64]:
         return np.zeros(0)
     sides = torch.tensor([has_lesions(row) for row in rows]).nan_to_num(2)
     return draw_chances(torch.zeros(len(rows), 1), source_numbers(rows), sides, 0, SOURCE_BALANCING)
+
+
+def _is_marked(row: Row) -> bool:
+    return any(map(row.text, LESION_COLUMNS))
