@@ -17,21 +17,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from edgeretina_runtime.batch.folder import claim
+    from edgeretina_runtime.batch.inputs import locate
     from edgeretina_runtime.batch.log import ResultLog
-    from edgeretina_runtime.batch.run import Plan, run_batch
+    from edgeretina_runtime.batch.run import BatchConfig, run_batch
     from edgeretina_runtime.batch.text import row_lines
     from edgeretina_runtime.bundle.folder import Bundle
     from edgeretina_runtime.bundle.golden import save_demo_photo
 
     bundle = Bundle.open(options.bundle)
     bundle.require_kind("fundus")
-    with claim(options.out):
+    with claim(options.out, "fundus"):
         photo = save_demo_photo(bundle, options.out)
-    tally = run_batch(Plan([photo], options.out, bundle=options.bundle, backend=options.backend))
-    if tally.errors:
-        raise PhotoError(tally.errors[0])
-    with claim(options.out):
-        *_, row = (row for _, row in ResultLog(options.out).rows() if Path(row["source"]).name == photo.name)
+    result = run_batch(BatchConfig([photo], options.out, bundle=options.bundle, backend=options.backend))
+    if result.errors:
+        raise PhotoError(result.errors[0])
+    with claim(options.out, "fundus"):
+        log = ResultLog(options.out)
+        *_, last = (each for each in log.identities() if each.location == locate(photo))
+        row = log.read(last.photo_id)
     print(*row_lines(row), sep="\n")
     print(f"Arteries and veins: {options.out / row['files']['overlay']}")
     print(f"Open {options.out / 'report.html'}")

@@ -32,26 +32,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--microns-per-px", type=float, metavar="X", help="the scale on the retina")
 
 
+def _complain(problem: str) -> None:
+    print(f"edgeretina: {problem}", file=sys.stderr)
+
+
 def run(options: argparse.Namespace, kind: str = "fundus") -> int:
     from edgeretina_runtime.batch.rows import Options
-    from edgeretina_runtime.batch.run import Plan, run_batch
+    from edgeretina_runtime.batch.run import BatchConfig, run_batch
     from edgeretina_runtime.batch.text import batch_lines, row_line
     from edgeretina_runtime.batch.watch import watch
 
     chosen = Options(
         **{name: value for name, value in vars(options).items() if name in Options.__dataclass_fields__}
     )
-    plan = Plan(options.paths, options.out, chosen, options.bundle, options.backend, options.jobs, kind)
+    config = BatchConfig(
+        options.paths, options.out, chosen, options.bundle, options.backend, options.jobs, kind
+    )
     if options.watch:
         signals: list[int] = []
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda number, _: signals.append(number))
-        watch(plan, lambda: bool(signals), lambda row: print(row_line(row), flush=True))
+        watch(config, lambda: bool(signals), lambda row: print(row_line(row), flush=True), _complain)
         return 0
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    tally = run_batch(plan)
-    for failure in tally.inputs.problems + tally.errors[:_ERRORS_SHOWN]:
-        print(f"edgeretina: {failure}", file=sys.stderr)
-    print(*batch_lines(tally, plan.out), sep="\n")
-    return 1 if tally.errors or tally.inputs.problems else 0
+    result = run_batch(config)
+    for failure in result.inputs.problems + result.errors[:_ERRORS_SHOWN]:
+        _complain(failure)
+    print(*batch_lines(result, config.out), sep="\n")
+    return 1 if result.errors or result.inputs.problems else 0

@@ -32,9 +32,12 @@ def _plain(name: str, meaning: str, unit: str = "") -> Column:
 
 
 _NUMBER = _plain("number", "The row's number, from 1.")
+_LIMITED_TO = _plain(
+    "limited_to", "The only diseases that no_finding speaks of. Empty where it speaks of all."
+)
 _PATIENT = [
     _plain("patient", "The manifest's patient, or a key that the DICOM files of one study share."),
-    _plain("visit", "The manifest's visit."),
+    _plain("visit", "The manifest's visit, or its date."),
     _plain("paired_by", "The manifest that names the patient, or DICOM."),
 ]
 _FIRST = [
@@ -42,9 +45,10 @@ _FIRST = [
     _plain("source", "The photo's path."),
     _plain("outcome", "refer, no_finding, retake or not_fundus. Empty after an error, or without diseases."),
     _plain("explanation", "The rule that decided, with its figure and threshold."),
-    _plain("limited_to", "The only diseases that no_finding speaks of. Empty where it speaks of all."),
+    _LIMITED_TO,
     _plain("error", "Why the photo has no result."),
     *_PATIENT,
+    _plain("unlisted", "1 if the manifest no longer lists this photo. It can then refer, but not clear."),
     _plain("eye", "left or right: as stated, else as seen."),
     _plain("eye_stated", "The eye that the manifest, the command or the DICOM file gives."),
     _plain("eye_seen", "The eye that the photo shows. Empty unless disc and fovea are both in view."),
@@ -65,6 +69,7 @@ _LAST = [
     Column("disc_mask", ("files", "disc_mask"), "A PNG: 0 background, 1 rim, 2 cup."),
     Column("segments", ("files", "segments"), "A table of the vessel segments between junctions."),
     Column("overlay", ("files", "overlay"), "The photo with the findings drawn on."),
+    Column("preview", ("files", "preview"), "The photo with nothing drawn on, at the overlay's size."),
     _plain("photo_sha256", "The hash of the photo's file."),
     _plain("bundle_sha256", "The hash of the bundle's manifest."),
     _plain("backend", "What ran the networks."),
@@ -121,10 +126,14 @@ def patient_columns(diseases: Iterable[str]) -> list[Column]:
         _NUMBER,
         *_PATIENT,
         _plain("outcome", "Any refer wins. no_finding takes a cleared photo of each eye."),
-        _plain("photos", "How many photos the patient has, errors included."),
+        _plain("explanation", "Why the patient has this outcome."),
+        _LIMITED_TO,
+        _plain("photos", "How many photos count for the patient, errors included."),
         _plain("errors", "How many of them have no result."),
         *per_eye,
         *_disease_columns(diseases),
+        _plain("manifest_location", "Where the manifest was, which tells two of one name apart."),
+        _plain("sheet", "The patient's sheet in the report, at report.html#sheet=THIS. It never changes."),
     ]
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from ..backends.interface import is_installed
@@ -23,8 +23,9 @@ class Item:
     """A photo to screen."""
 
     source: str
-    photo_id: str  # from where the file is, however its path was spelled
+    location: str  # where the file is, however its path was spelled
     listing: Row | None = None  # its row in a manifest
+    manifest_location: str | None = None
 
 
 @dataclass
@@ -36,15 +37,16 @@ class Inputs:
 
 def find_inputs(paths: Iterable[Path], out: Path | None = None) -> Inputs:
     """Photos, folders and manifests. A photo that several of them name counts once, with its manifest row."""
-    finder = _Finder(out)
+    finder, real_folder = _Finder(out), cache(os.path.realpath)
     for path in sorted(paths, key=lambda path: not _is_manifest(path)):
         if path.is_dir():
             finder.walk(path)
         elif _is_manifest(path):
+            manifest_location = locate(path)
             for row in read_manifest(path):
-                finder.add(row.photo, row)
+                finder.add(Item(str(row.photo), locate(row.photo, real_folder), row, manifest_location))
         elif path.suffix.lower() in PHOTO_SUFFIXES or os.path.lexists(path):
-            finder.add(path)
+            finder.add(Item(str(path), locate(path, real_folder)))
         else:
             finder.inputs.problems.append(f"{path} does not exist. Check the path.")
     return finder.inputs
@@ -56,6 +58,11 @@ def find_photos(paths: Iterable[Path]) -> list[Path]:
     if inputs.problems or not inputs.items:
         raise no_photos(inputs)
     return [Path(item.source) for item in inputs.items]
+
+
+def locate(path: Path, real_folder: Callable[[Path], str] = os.path.realpath) -> str:
+    """One spelling for all the paths to a file. A link to a file is a file of its own."""
+    return os.path.normcase(f"{real_folder(path.parent)}/{path.name}")
 
 
 def no_photos(inputs: Inputs) -> UsageError:
@@ -70,30 +77,17 @@ class _Finder:
     def __init__(self, out: Path | None) -> None:
         self.inputs = Inputs()
         self._out = out and os.path.realpath(out)
-        self._listings: dict[str, list[Row | None]] = {}
+        self._items: dict[str, list[Item]] = {}  # by location
         self._walked: set[str] = set()
-        self._real_folders: dict[Path, str] = {}
 
-    def add(self, path: Path, listing: Row | None = None) -> None:
-        if path.parent not in self._real_folders:
-            self._real_folders[path.parent] = os.path.realpath(path.parent)
-        place = os.path.normcase(f"{self._real_folders[path.parent]}/{path.name}")
-        photo_id = hashlib.sha256(os.fsencode(place)).hexdigest()[:16]
-        earlier = self._listings.setdefault(photo_id, [])
-        # A manifest may give one file for two eyes or two patients, and each of those needs its row.
-        if not earlier or (listing and not any(row and row.cells == listing.cells for row in earlier)):
-            repeat = f"-{len(earlier) + 1}" if earlier else ""
-            self.inputs.items.append(Item(str(path), photo_id + repeat, listing))
-            earlier.append(listing)
+    def add(self, item: Item) -> None:
+        earlier = self._items.setdefault(item.location, [])
+        # Manifests may give one file for two eyes or two patients, and each of those needs its row.
+        if not earlier or (item.listing and _listing(item) not in map(_listing, earlier)):
+            self.inputs.items.append(item)
+            earlier.append(item)
 
     def walk(self, root: Path) -> None:
-        for path in self._files(root):
-            if path.suffix.lower() in PHOTO_SUFFIXES or _is_bare_dicom(path):
-                self.add(path)
-            else:
-                self.inputs.passed_over[path.suffix.lower()] += 1
-
-    def _files(self, root: Path) -> Iterator[Path]:
         def note(error: OSError) -> None:
             self.inputs.problems.append(
                 f"{error.filename} cannot be listed ({error.strerror}). Check its permissions."
@@ -110,7 +104,19 @@ class _Finder:
                 sorted(name for name in names if not name.startswith(".") and name not in ours)
                 for names in (folders, files)
             )
-            yield from (Path(folder, name) for name in files)
+            # Plain strings, because watch mode lists the whole folder again and again.
+            prefix = str(Path(folder, "_"))[:-1]
+            for name in files:
+                suffix = name[name.rfind(".") :].lower() if "." in name else ""
+                if suffix in PHOTO_SUFFIXES or _is_bare_dicom(Path(folder, name)):
+                    self.add(Item(prefix + name, os.path.normcase(f"{real}/{name}")))
+                else:
+                    self.inputs.passed_over[suffix] += 1
+
+
+def _listing(item: Item) -> object:
+    """Two manifests have two sets of patients, even where their cells are alike."""
+    return item.listing and (item.listing.cells, item.listing.patient and item.manifest_location)
 
 
 def _is_manifest(path: Path) -> bool:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import re
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from ..bundle.manifest import BundleManifest
 from ..datasets.manifests import Row
 from ..errors import PhotoError
 from ..photo import read_file, read_photo
 from ..screening.screener import Screener
+from .identity import DICOM, short_hash
 from .inputs import Item
 
 Record: TypeAlias = dict[str, Any]
@@ -32,23 +34,23 @@ class Options:
     masks: bool = True
 
 
-def heading(item: Item, options: Options, bundle_sha256: str) -> Record:
-    """The part of a row that is known before the photo is read."""
-    row: Record = {"source": item.source, "photo_id": item.photo_id, "photo_sha256": None}
-    row |= {"bundle_sha256": bundle_sha256, "options": asdict(options), "eye_stated": options.eye}
+def blank_row(item: Item, options: Options, bundle_sha256: str, folder_location: str) -> Record:
+    """The part of a row that is known before the photo is read. The batch fills in the IDs."""
+    row: Record = {"source": item.source, "photo_id": "", "photo_sha256": None}
+    row |= {"location": item.location, "folder_location": folder_location}
+    row |= {"bundle_sha256": bundle_sha256, "options": dict(vars(options)), "eye_stated": options.eye}
     if listing := item.listing:
-        row |= {"manifest": listing.original, "eye_stated": listing.eye or options.eye}
+        row |= {
+            "manifest": listing.original,
+            "manifest_id": None,
+            "manifest_location": item.manifest_location,
+        }
+        row["eye_stated"] = listing.eye or options.eye
         row["options"]["microns_per_px"] = _scale(listing) or options.microns_per_px
         if listing.patient:
             row |= {"patient": listing.patient, "visit": listing.visit or None}
             row["paired_by"] = str(listing.manifest)
     return row
-
-
-def fingerprint(row: Record) -> str:
-    """Equal for two rows that were made from the same things."""
-    made_from = [row.get(key) for key in ("photo_sha256", "bundle_sha256", "options", "manifest")]
-    return hashlib.sha256(json.dumps(made_from).encode()).hexdigest()[:16]
 
 
 def photo_sha256(source: str) -> str | None:
@@ -58,14 +60,16 @@ def photo_sha256(source: str) -> str | None:
         return None
 
 
-def screen_row(screener: Screener, row: Record, out: Path) -> Record:
-    """`row` is a `heading`. The hash is of the very bytes that are screened."""
+def screen_row(screener_for: Callable[[list[str] | None], Screener], row: Record, out: Path) -> Record:
+    """`row` is a `blank_row`. `screener_for` takes the row's `refer`. The hash is of the bytes screened."""
     from ..report.pictures import save_pictures
 
     options = Options(**row["options"])
+    screener = screener_for(options.refer)
     try:
+        row = row | {"photo_sha256": None}
         content = read_file(row["source"])
-        row = row | {"photo_sha256": hashlib.sha256(content).hexdigest()}
+        row["photo_sha256"] = hashlib.sha256(content).hexdigest()
         photo = read_photo(content, screener.bundle.manifest.working_size_px, row["source"])
         result = screener.screen(
             photo,
@@ -78,13 +82,14 @@ def screen_row(screener: Screener, row: Record, out: Path) -> Record:
         return error_row(row, str(error))
     row["eye_stated"] = row["eye_stated"] or photo.eye
     if photo.patient and "patient" not in row:
-        row |= {"patient": photo.patient, "visit": None, "paired_by": "DICOM"}
+        row |= {"patient": photo.patient, "visit": None, "paired_by": DICOM}
     stem = _stem(row)
     files = save_pictures(result, out, stem, options.masks)
     if options.masks and result.segments is not None:
         files["segments"] = f"segments/{stem}.csv"
         result.segments.save(out / files["segments"])
     row["output_types"] = result.outputs.describe()
+    row["thresholds"] = _thresholds(screener.bundle.manifest) if result.diseases else {}
     return result.to_dict() | row | {"screened_at": now(), "files": files}
 
 
@@ -94,6 +99,14 @@ def error_row(row: Record, message: str) -> Record:
 
 def now() -> str:
     return datetime.now(timezone.utc).isoformat(timespec="milliseconds")
+
+
+def _thresholds(manifest: BundleManifest) -> dict[str, float]:
+    """The probability from which each disease is flagged, and from which `normal` clears."""
+    thresholds = dict(zip(manifest.labels["diseases"], manifest.settings["thresholds"], strict=True))
+    if thresholds.pop("normal", None) is not None and not manifest.has_format1_graphs:
+        thresholds["normal"] = manifest.settings["min_normal"]
+    return thresholds
 
 
 def _scale(listing: Row) -> float | None:
@@ -106,4 +119,5 @@ def _scale(listing: Row) -> float | None:
 def _stem(row: Record) -> str:
     """The photo's name, in characters that every system takes, and a tag that no other row has."""
     name = re.sub(r"[^\w-]+", "_", Path(row["source"]).stem).encode()[:_NAME_BYTES].decode(errors="ignore")
-    return f"{name}-{hashlib.sha256((row['photo_id'] + fingerprint(row)).encode()).hexdigest()[:12]}"
+    made_from = (row.get(key) for key in ("photo_id", "photo_sha256", "bundle_sha256", "options", "manifest"))
+    return f"{name}-{short_hash(*made_from)[:12]}"

@@ -3,27 +3,34 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tqdm import tqdm
 
 from ..backends.choose import check_backend
+from ..bundle.pipeline import Pipeline
 from ..errors import UsageError
 from ..hardware import cores
 from ..results.examine import Stated
 from ..screening.screener import Screener
-from .folder import claim
+from . import format1
+from .folder import check_kind, claim, write_mark
+from .identity import Identity, match_photos, new_id
 from .inputs import Inputs, Item, find_inputs, no_photos
 from .log import ResultLog
-from .rows import Options, Record, heading
-from .tables import Summary, publish
+from .replacement import continue_row, is_up_to_date, relocated, rows_to_unlist, successor
+from .rows import Options, Record, blank_row, photo_sha256
+from .tables import Summary, Tables
 from .worker_pool import WorkerPool
 
 
 @dataclass(frozen=True)
-class Plan:
+class BatchConfig:
+    """What to screen, how, and into which folder."""
+
     paths: Sequence[Path]
     out: Path
     options: Options = field(default_factory=Options)
@@ -33,76 +40,124 @@ class Plan:
     kind: str = "fundus"  # of photo, which the bundle must be for
 
 
-@dataclass(frozen=True)
-class Batch:
-    """An open result folder, and the workers that fill it."""
-
-    options: Options
-    judge: Screener  # checks the options and judges patients; only the workers screen
-    log: ResultLog
-    worker_pool: WorkerPool
-
-    def heading(self, item: Item) -> Record:
-        return heading(item, self.options, self.judge.bundle.sha256)
-
-    def publish(self) -> Summary:
-        return publish(self.log, self.judge.pipeline)
-
-
 @dataclass
-class Tally:
+class BatchResult:
     """What one run did."""
 
     inputs: Inputs
+    screened: int = 0
     unchanged: int = 0
+    kept_referrals: int = 0  # photos that were referred before, and that this run would not have referred
     errors: list[str] = field(default_factory=list)
     summary: Summary = field(default_factory=Summary)
 
 
-@contextlib.contextmanager
-def open_batch(plan: Plan, self_test: bool = False) -> Iterator[Batch]:
-    options = plan.options
-    if plan.jobs is not None and plan.jobs < 1:
-        raise UsageError(f"jobs is {plan.jobs}. Give 1 or more.")
-    check_backend(plan.backend)
-    judge = Screener(plan.bundle, "onnxruntime", 1, options.refer)
-    judge.bundle.require_kind(plan.kind)
-    judge.pipeline.plan(options.tasks or ())
-    Stated(options.eye, options.orientation, options.microns_per_px)
-    config = judge.config(plan.backend)
-    worker_pool = WorkerPool(config, plan.out, plan.jobs or cores() or 1, self_test)
-    with claim(plan.out), contextlib.closing(worker_pool):
-        yield Batch(options, judge, ResultLog(plan.out), worker_pool)
+class Batch:
+    """An open result folder, and the workers that fill it. `pipeline` runs only the `patient` graph."""
 
+    def __init__(self, out: Path, options: Options, pipeline: Pipeline, worker_pool: WorkerPool) -> None:
+        self.options, self.pipeline, self.worker_pool = options, pipeline, worker_pool
+        self.log = ResultLog(out)
+        self.tables = Tables(self.log, pipeline)
+        self._folder_location = os.path.realpath(out)
 
-def run_batch(plan: Plan) -> Tally:
-    tally = Tally(find_inputs(plan.paths, plan.out))
-    items = tally.inputs.items
-    if not items:
-        raise no_photos(tally.inputs)
-    with open_batch(plan) as batch, tqdm(total=len(items), unit="photo", disable=None, delay=1) as progress:
-        for item in items:
+    def rows_to_screen(self, items: Sequence[Item], on_unchanged: Callable[[Item], None]) -> Iterator[Record]:
+        """A blank row for each photo that needs screening. Rows that moved or were dropped are amended."""
+        # This also stops the run at a bad cell now, and not after hours.
+        photos = [Identity.of(self._blank_row(item)) for item in items]
+        if self.log.lines:
+            hashing = tqdm(items, "Checking", unit="photo", disable=None, delay=2, leave=False)
+            hashes = (photo_sha256(item.source) for item in hashing)
+            photos = [replace(photo, sha256=each) for each, photo in zip(hashes, photos, strict=True)]
+        matches = match_photos(photos, self.log.identities())
+        # Before any screening, so that a run which is cut short leaves no outdated clearance.
+        for dropped in list(rows_to_unlist(matches, self.log.identities())):
+            self.log.append(self.log.read(dropped.photo_id) | {"unlisted": True})
+
+        new_ids: set[str] = set()
+        for item, match in zip(items, matches, strict=True):
+            blank = self._blank_row(item) | {"photo_sha256": match.photo.sha256}
             if item.listing:
-                batch.heading(item)  # a bad cell stops the run now, and not after hours
+                blank["manifest_id"] = match.photo.manifest_id
+            known = [row.photo_id for row in match.rows if row.photo_id in self.log.lines]
+            if not known:
+                new_ids.add(photo_id := new_id(item.location, self.log.lines, new_ids))
+                yield blank | {"photo_id": photo_id}
+            elif due := [row for photo_id in known if (row := self._screen_again(photo_id, blank))]:
+                yield from due
+            else:
+                on_unchanged(item)
 
-        def due() -> Iterator[Record]:
-            for row in map(batch.heading, items):
-                if batch.log.is_done(row):
-                    tally.unchanged += 1
-                    progress.update()
-                else:
-                    yield row
+    def add(self, row: Record) -> Record:
+        """Log a worker's row, unless the photo has a better one. Gives the row as it was logged."""
+        if row["photo_id"] not in self.log.lines:
+            self.log.append(row)
+            return row
+        earlier = self.log.read(row["photo_id"])
+        if "error" not in earlier and row["photo_sha256"] not in (None, earlier["photo_sha256"]):
+            # The file was overwritten since it was hashed, so this is another photo.
+            if "manifest" in earlier:
+                self.log.append(earlier | {"unlisted": True})
+            return self.add(row | {"photo_id": new_id(row["location"], self.log.lines)})
+        if kept := successor(earlier, row):
+            self.log.append(kept)
+        return kept or row
+
+    def _blank_row(self, item: Item) -> Record:
+        return blank_row(item, self.options, self.pipeline.bundle.sha256, self._folder_location)
+
+    def _screen_again(self, photo_id: str, blank: Record) -> Record | None:
+        earlier = self.log.read(photo_id)
+        blank = continue_row(earlier, blank, self.pipeline.manifest.tasks)
+        if (moved := relocated(earlier, blank)) != earlier:
+            self.log.append(moved)
+        has_files = all((self.log.out / file).exists() for file in earlier.get("files", {}).values())
+        return None if has_files and is_up_to_date(earlier, blank) else blank
+
+
+@contextlib.contextmanager
+def open_batch(config: BatchConfig, self_test: bool = False) -> Iterator[Batch]:
+    options, out = config.options, config.out
+    if config.jobs is not None and config.jobs < 1:
+        raise UsageError(f"jobs is {config.jobs}. Give 1 or more.")
+    check_backend(config.backend)
+    screener = Screener(config.bundle, "onnxruntime", 1, options.refer)
+    screener.bundle.require_kind(config.kind)
+    screener.pipeline.plan(options.tasks or ())
+    Stated(options.eye, options.orientation, options.microns_per_px)
+    worker_pool = WorkerPool(screener.config(config.backend), out, config.jobs or cores() or 1, self_test)
+    with claim(out, config.kind) as version, contextlib.closing(worker_pool):
+        if version == 1:
+            check_kind(out, format1.photo_kind(out), config.kind)
+            format1.migrate(out, config.paths)
+            write_mark(out, config.kind)
+        yield Batch(out, options, screener.pipeline, worker_pool)
+
+
+def run_batch(config: BatchConfig) -> BatchResult:
+    result = BatchResult(find_inputs(config.paths, config.out))
+    items = result.inputs.items
+    if not items:
+        raise no_photos(result.inputs)
+    with open_batch(config) as batch, tqdm(total=len(items), unit="photo", disable=None, delay=1) as progress:
+
+        def count_unchanged(item: Item) -> None:
+            result.unchanged += 1
+            progress.update()
 
         try:
-            for row in batch.worker_pool.screen(due()):
-                batch.log.add(row)
+            for row in map(batch.add, batch.worker_pool.screen(batch.rows_to_screen(items, count_unchanged))):
                 if "error" in row:
-                    tally.errors.append(row["error"])
+                    result.errors.append(row["error"])
+                result.screened += "error" not in row
+                result.kept_referrals += "earlier_referral" in row
                 progress.update()
         except BaseException:
             # Or the tables would go on showing rows that this run has replaced.
             with contextlib.suppress(OSError):
-                publish(ResultLog(plan.out), batch.judge.pipeline)
+                (log := ResultLog(config.out)).compact()
+                Tables(log, batch.pipeline).update()
             raise
-        tally.summary = batch.publish()
-    return tally
+        batch.log.compact()
+        result.summary = batch.tables.update()
+    return result

@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
-import csv
 import json
-import os
-import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 from ..atomic_write import atomic_write
 from ..bundle.pipeline import Pipeline
 from ..measurements.catalogue import REASONS
-from ..report import write_report
-from ..report.entry import outcome_of
-from ..results.patient import judge_patient
+from ..report import Sheet, WorklistLine, write_report
+from ..report.wording import outcome_of
 from .columns import Column, output_columns, patient_columns, photo_columns
+from .csv_file import NumberedCsv, write_csv
 from .folder import DICTIONARY, PATIENTS, SUMMARY, TABLE
+from .identity import short_hash
 from .log import ResultLog
+from .patients import patient_record
 from .rows import Record
 
-_FORMULA = re.compile(r"(?!-?\d+([.,]\d+)?\Z)\s*[=+\-@\t\r]")
+_Version: TypeAlias = tuple[str, int]  # a row's `photo_id`, and its line's checksum
+_Visit: TypeAlias = tuple[_Version, ...]
 
 
 @dataclass
@@ -32,88 +31,123 @@ class Summary:
 
     outcomes: Counter[str] = field(default_factory=Counter)
     patients: Counter[str] = field(default_factory=Counter)
+    limited_to: Counter[str] = field(default_factory=Counter)  # cleared photos, by the diseases looked for
     quality_reasons: Counter[str] = field(default_factory=Counter)
     empty_cells: dict[str, Counter[str]] = field(default_factory=dict)  # by measurement, then by reason
 
-    def count(self, row: Record) -> None:
-        self.outcomes[outcome_of(row)] += 1
-        self.quality_reasons.update(row.get("quality", {}).get("reasons", ()))
-        for name, measured in row.get("measurements", {}).items():
-            if measured["value"] is None:
-                self.empty_cells.setdefault(name, Counter())[measured["reason"]] += 1
+
+class _Outline(NamedTuple):
+    """What a row adds to the summary and to the columns. Many rows have the same."""
+
+    outcome: str
+    limited_to: str
+    quality_reasons: tuple[str, ...]
+    empty_cells: tuple[tuple[str, str], ...]
+    is_measured: bool
+    diseases: tuple[str, ...]
+    headers: tuple[str, ...]
+    outputs: tuple[Column, ...]
+
+    @classmethod
+    def of(cls, row: Record) -> _Outline:
+        measured = row.get("measurements", {})
+        return cls(
+            outcome_of(row),
+            ", ".join(row.get("limited_to") or ()) if row.get("outcome") == "no_finding" else "",
+            tuple(row.get("quality", {}).get("reasons", ())),
+            tuple((name, each["reason"]) for name, each in measured.items() if each["value"] is None),
+            bool(measured),
+            tuple(row.get("diseases", ())),
+            tuple(row.get("manifest", ())),
+            tuple(output_columns(row)),
+        )
 
 
-def publish(log: ResultLog, pipeline: Pipeline) -> Summary:
-    log.tidy()
-    summary, measured = Summary(), False
-    diseases: dict[str, Any] = {}
-    listed: dict[str, Any] = {}
-    outputs: dict[Column, None] = {}
-    patients: dict[tuple[str, ...], list[int]] = {}
-    real_paths: dict[str, str] = {}
-    for start, row in log.rows():
-        summary.count(row)
-        diseases |= row.get("diseases", {})
-        listed |= row.get("manifest", {})
-        outputs |= dict.fromkeys(output_columns(row))
-        measured = measured or bool(row.get("measurements"))
-        if paired_by := row.get("paired_by"):
-            # Patient 1 of one manifest is not patient 1 of another.
-            if paired_by not in real_paths:
-                real_paths[paired_by] = os.path.realpath(paired_by)
-            patients.setdefault((real_paths[paired_by], row["patient"], row["visit"]), []).append(start)
+class Tables:
+    """Remembers what it made of each row, so that an update reads only the rows that have changed."""
 
-    def judged() -> Iterator[Record]:
-        for starts in patients.values():
-            patient = _judge(pipeline, [log.row_at(start) for start in starts])
-            summary.patients[outcome_of(patient)] += 1
-            yield patient
+    def __init__(self, log: ResultLog, pipeline: Pipeline) -> None:
+        self._log, self._pipeline = log, pipeline
+        self._files = {name: NumberedCsv(log.out / name) for name in (TABLE, PATIENTS)}
+        self._outlines: list[_Outline] = []
+        self._outline_numbers: dict[_Outline, int] = {}
+        self._outline_of: dict[_Version, int] = {}
+        self._worklist: dict[_Visit, WorklistLine] = {}
 
-    tables = {TABLE: photo_columns(diseases, measured, listed, outputs), PATIENTS: patient_columns(diseases)}
-    _write_table(log.out / TABLE, tables[TABLE], (row for _, row in log.rows()))
-    _write_table(log.out / PATIENTS, tables[PATIENTS], judged())
-    meanings = [[file, each.name, each.unit, each.meaning] for file in tables for each in tables[file]]
-    meanings += [[TABLE, f"*_reason = {reason}", "", meaning] for reason, meaning in REASONS.items()]
-    _write_csv(log.out / DICTIONARY, ["file", "column", "unit", "meaning"], meanings)
-    with atomic_write(log.out / SUMMARY) as draft:
-        record = {"photos": summary.outcomes.total(), **vars(summary)}
-        draft.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
-    write_report(log.out)
+    def update(self) -> Summary:
+        versions, grouped = [], defaultdict(list)
+        for photo_id, line in self._log.lines.items():
+            versions.append((photo_id, line.checksum))
+            grouped[line.identity.visit_key].append(versions[-1])
+        self._worklist = {
+            visit: self._worklist.get(visit) or self._worklist_line(visit)
+            for visit in map(tuple, grouped.values())
+        }
+        patients = {visit: line for visit, line in self._worklist.items() if line.is_patient}
+        counts = Counter(self._outline_of[version] for version in versions)
+        outlines = {self._outlines[number]: count for number, count in counts.items()}
+        is_measured = any(each.is_measured for each in outlines)
+
+        def union(part: str) -> dict[Any, None]:
+            return dict.fromkeys(name for each in outlines for name in getattr(each, part))
+
+        columns = {
+            TABLE: photo_columns(union("diseases"), is_measured, union("headers"), union("outputs")),
+            PATIENTS: patient_columns(union("diseases")),
+        }
+        self._write_tables(columns, versions, patients)
+        summary = _summarise(outlines, patients.values())
+        with atomic_write(self._log.out / SUMMARY) as draft:
+            record = {"photos": summary.outcomes.total(), **vars(summary)}
+            draft.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
+        visits = {line.id: visit for visit, line in self._worklist.items()}
+        lines, kind = list(self._worklist.values()), self._pipeline.manifest.kind
+        write_report(self._log.out, lines, lambda id: self._sheet(visits[id]), kind, is_measured)
+        return summary
+
+    def _write_tables(
+        self, columns: dict[str, list[Column]], versions: list[_Version], patients: Iterable[_Visit]
+    ) -> None:
+        def photo_cells(version: _Version) -> list[Any]:
+            row = self._log.read(version[0])
+            return [column.cell(row) for column in columns[TABLE][1:]]
+
+        def patient_cells(visit: _Visit) -> list[Any]:
+            sheet = self._sheet(visit)
+            record = {**(sheet.patient or {}), "sheet": sheet.id}
+            return [column.cell(record) for column in columns[PATIENTS][1:]]
+
+        self._files[TABLE].update([each.name for each in columns[TABLE]], versions, photo_cells)
+        self._files[PATIENTS].update([each.name for each in columns[PATIENTS]], patients, patient_cells)
+        meanings = [[file, each.name, each.unit, each.meaning] for file in columns for each in columns[file]]
+        meanings += [[TABLE, f"*_reason = {reason}", "", meaning] for reason, meaning in REASONS.items()]
+        write_csv(self._log.out / DICTIONARY, ["file", "column", "unit", "meaning"], meanings)
+
+    def _sheet(self, visit: _Visit) -> Sheet:
+        rows = [self._log.read(photo_id) for photo_id, _ in visit]
+        identity = self._log.lines[visit[0][0]].identity
+        patient = patient_record(self._pipeline, rows) if identity.patient else None
+        return Sheet(
+            short_hash(*identity.visit_key)[:12], short_hash(*identity.patient_key)[:12], rows, patient
+        )
+
+    def _worklist_line(self, visit: _Visit) -> WorklistLine:
+        sheet = self._sheet(visit)
+        for version, row in zip(visit, sheet.rows, strict=True):
+            outline = _Outline.of(row)
+            self._outline_of[version] = self._outline_numbers.setdefault(outline, len(self._outlines))
+            if len(self._outline_numbers) > len(self._outlines):
+                self._outlines.append(outline)
+        return sheet.worklist_line(version=short_hash(visit, self._pipeline.bundle.sha256))
+
+
+def _summarise(outlines: dict[_Outline, int], patients: Iterable[WorklistLine]) -> Summary:
+    summary = Summary(patients=Counter(line.outcome for line in patients))
+    for outline, count in outlines.items():
+        summary.outcomes[outline.outcome] += count
+        if outline.limited_to:
+            summary.limited_to[outline.limited_to] += count
+        summary.quality_reasons.update(dict.fromkeys(outline.quality_reasons, count))
+        for name, reason in outline.empty_cells:
+            summary.empty_cells.setdefault(name, Counter())[reason] += count
     return summary
-
-
-def _judge(pipeline: Pipeline, rows: list[Record]) -> Record:
-    judgement = judge_patient(pipeline, rows, [row["eye_stated"] for row in rows])
-    diseases_sought = any("diseases" in (row["options"]["tasks"] or ["diseases"]) for row in rows)
-    return {
-        **{key: rows[0][key] for key in ("patient", "visit", "paired_by")},
-        "outcome": judgement.outcome if diseases_sought else None,
-        "photos": len(rows),
-        "errors": sum("error" in row for row in rows),
-        "diseases": {name: disease.to_dict() for name, disease in judgement.diseases.items()},
-        **{eye: rows[index] for eye, index in judgement.deciding.items()},
-    }
-
-
-def _write_table(path: Path, columns: Sequence[Column], rows: Iterable[Record]) -> None:
-    numbered = (row | {"number": number} for number, row in enumerate(rows, 1))
-    lines = ([column.cell(row) for column in columns] for row in numbered)
-    _write_csv(path, [column.name for column in columns], lines)
-
-
-def _write_csv(path: Path, header: list[str], lines: Iterable[list[Any]]) -> None:
-    # Without the byte-order mark, Excel garbles every script but Latin.
-    options: dict[str, Any] = {"encoding": "utf-8-sig", "errors": "backslashreplace", "newline": ""}
-    with atomic_write(path) as draft, draft.open("w", **options) as file:
-        # Text is quoted, or a program that also splits at semicolons could find a formula after one.
-        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerow(map(_as_cell, header))
-        writer.writerows(map(_as_cell, line) for line in lines)
-
-
-def _as_cell(value: Any) -> Any:
-    if isinstance(value, str):
-        return f"'{value}" if _FORMULA.match(value) else value
-    return (
-        float(f"{value:.6g}") if isinstance(value, float) else int(value) if value in (True, False) else value
-    )

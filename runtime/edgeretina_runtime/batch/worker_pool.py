@@ -11,13 +11,13 @@ import signal
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
 
 from ..errors import BackendError, EdgeRetinaError
-from ..screening.screener import ScreenerConfig
+from ..screening.screener import Screener, ScreenerConfig
 from .rows import Record, error_row, photo_sha256, screen_row
 
 PHOTO_LIMIT_S = 300
@@ -41,18 +41,18 @@ class WorkerPool:
         self._workers.append(_Worker(*self._arguments))
         self._workers[-1].receive()
 
-    def screen(self, headings: Iterable[Record]) -> Iterator[Record]:
-        """Each heading's row, in order. Workers start as they are needed."""
-        waiting = iter(headings)
+    def screen(self, blank_rows: Iterable[Record]) -> Iterator[Record]:
+        """Each blank row, filled in, in order. Workers start as they are needed."""
+        waiting = iter(blank_rows)
         jobs: deque[_Job] = deque()
         while True:
             self._workers = [worker for worker in self._workers if worker.job or worker.is_alive()]
             while (
                 len(jobs) < _AHEAD * self._size
                 and sum(worker.job is not None for worker in self._workers) < self._size
-                and (heading := next(waiting, None))
+                and (row := next(waiting, None))
             ):
-                jobs.append(_Job(heading))
+                jobs.append(_Job(row))
                 self._idle_worker().give(jobs[-1])
             if not jobs:
                 return
@@ -136,6 +136,11 @@ def _serve(pipe: Connection, config: ScreenerConfig, out: Path, self_test: bool)
     import cv2
 
     cv2.setNumThreads(1)
+
+    def screener_for(refer: list[str] | None) -> Screener:
+        """A row keeps its own `refer` through a run that does not ask for diseases."""
+        return replace(config, refer=None if refer is None else tuple(refer)).build()
+
     with contextlib.suppress(EOFError, ConnectionError):  # the parent has gone
         try:
             screener = config.build()
@@ -145,6 +150,6 @@ def _serve(pipe: Connection, config: ScreenerConfig, out: Path, self_test: bool)
                 require_golden(screener.bundle, screener.pipeline.backend)
             pipe.send(None)
             while True:
-                pipe.send(screen_row(screener, pipe.recv(), out))
+                pipe.send(screen_row(screener_for, pipe.recv(), out))
         except (EdgeRetinaError, OSError) as error:
             pipe.send(error)

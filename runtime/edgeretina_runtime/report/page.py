@@ -1,103 +1,101 @@
-"""Writes the report from `results.jsonl`, holding one row in memory at a time."""
+"""Writes the report: one page with the whole worklist, and the sheets in parts.
+
+The newest part is inside the page, so a small batch is one file. Each earlier part is a script in `sheets/`,
+which the page loads when it shows one of its sheets. A part is named after its contents, so only those that
+have changed are written again.
+"""
 
 from __future__ import annotations
 
+import hashlib
 import json
-from array import array
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from datetime import datetime
-from itertools import count
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime, timezone
+from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO
 
 import jinja2
 
 from ..atomic_write import atomic_write
 from ..drawing.colours import COLOURS
-from ..errors import UsageError
 from ..measurements.catalogue import MEASUREMENTS, ZONES
-from .entry import Entry, outcome_of
-from .wording import OUTCOMES, percent
+from .sheet import EYES, Sheet, WorklistLine
+from .wording import OUTCOMES, percent, precise_percent, sentence, title
 
-PHOTOS_PER_PART = 5000  # a browser holds a whole file in memory
-
-
-@dataclass(frozen=True)
-class Part:
-    file: str
-    lines: dict[str, Sequence[int]]  # by outcome, the indices of its lines
+SHEETS_PER_PART = 250
 
 
-def write_report(out: Path) -> None:
-    """Write `out/report.html` from `out/results.jsonl`. A large batch gets `report.part2.html` and on."""
+def write_report(
+    out: Path, lines: Sequence[WorklistLine], sheet_of: Callable[[str], Sheet], kind: str, is_measured: bool
+) -> None:
+    """Write `out/report.html`. `lines` are in the order of their first photos; `sheet_of` takes a line's ID."""
+
+    def render(line: WorklistLine) -> str:
+        return _environment().get_template("sheet.html").render(sheet=sheet_of(line.id), kind=kind)
+
+    *earlier, newest = [
+        lines[first : first + SHEETS_PER_PART] for first in range(0, len(lines) or 1, SHEETS_PER_PART)
+    ]
+    paths = [out / "sheets" / f"part-{_part_hash(part)}.js" for part in earlier]
+    for path, part in zip(paths, earlier, strict=True):
+        if not path.exists():
+            path.parent.mkdir(exist_ok=True)
+            _write(path, (f"addSheet({json.dumps(line.id)}, {json.dumps(render(line))});\n" for line in part))
+    order = sorted(range(len(lines)), key=lambda index: lines[index].priority)
+    page = (
+        _environment()
+        .get_template("page.html")
+        .generate(
+            batch=out.resolve().name,
+            written=datetime.now(timezone.utc).isoformat(timespec="seconds"),
+            kind=kind,
+            is_measured=is_measured,
+            counts=Counter(line.outcome for line in lines),
+            patients=sum(line.is_patient for line in lines),
+            worklist=",\n".join(f"[{index // SHEETS_PER_PART},{lines[index].data}]" for index in order),
+            parts=[f"sheets/{path.name}" for path in paths],
+            sheets=((line.id, render(line)) for line in sorted(newest, key=lambda line: line.priority)),
+        )
+    )
+    _write(out / "report.html", page)
+    # Format 1 split the page itself into parts.
+    for outdated in {*out.glob("sheets/part-*.js"), *out.glob("report.part*.html")} - {*paths}:
+        outdated.unlink()
+
+
+@cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
+        auto_reload=False,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["percent"] = percent
-    environment.globals.update(OUTCOMES=OUTCOMES, COLOURS=COLOURS, MEASUREMENTS=MEASUREMENTS, ZONES=ZONES)
-    with (out / "results.jsonl").open("rb") as file:
-        results = _Results(file)
-        parts = _split(results.lines)
-        written = f"{datetime.now().astimezone():%Y-%m-%d %H:%M %Z}"
-        # The first part goes last, so that it never links to one that is not there yet.
-        for part in reversed(parts):
-            page = environment.get_template("page.html").generate(
-                batch=out.resolve().name, written=written, results=results, parts=parts, part=part
-            )
-            _write(out / part.file, page)
-    for number in count(len(parts) + 1):
-        if not (outdated := out / _file_name(number)).exists():
-            break
-        outdated.unlink()
+    environment.filters.update(
+        percent=percent, precise_percent=precise_percent, title=title, sentence=sentence
+    )
+    environment.globals.update(
+        OUTCOMES=OUTCOMES, COLOURS=COLOURS, MEASUREMENTS=MEASUREMENTS, ZONES=ZONES, EYES=EYES
+    )
+    return environment
 
 
-class _Results:
-    """An open `results.jsonl`, with where each line starts and which lines have each outcome."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self._starts = array("q", [0])
-        self.lines: dict[str, Any] = {outcome: array("q") for outcome in OUTCOMES}
-        for index, line in enumerate(file):
-            try:
-                self.lines[outcome_of(json.loads(line))].append(index)
-            except (ValueError, KeyError, TypeError) as error:
-                raise UsageError(
-                    f"Line {index + 1} of {file.name} is not a result. Screen the photos into a new folder."
-                ) from error
-            self._starts.append(self._starts[-1] + len(line))
-        self.total = len(self._starts) - 1
-
-    def entries(self, part: Part) -> Iterator[Entry]:
-        for indices in part.lines.values():
-            for index in indices:
-                self._file.seek(self._starts[index])
-                yield Entry(index + 1, json.loads(self._file.readline()))
+@cache
+def _code_hash() -> str:
+    """So that a new release writes every part again."""
+    folder = Path(__file__).parent
+    files = sorted([*folder.glob("*.py"), *folder.glob("templates/*")])
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-def _split(lines: dict[str, Sequence[int]]) -> list[Part]:
-    parts, room = [Part(_file_name(1), {})], PHOTOS_PER_PART
-    for outcome, indices in lines.items():
-        taken = 0
-        while taken < len(indices):
-            if not room:
-                parts.append(Part(_file_name(len(parts) + 1), {}))
-                room = PHOTOS_PER_PART
-            share = parts[-1].lines[outcome] = indices[taken : taken + room]
-            taken, room = taken + len(share), room - len(share)
-    return parts
+def _part_hash(part: Sequence[WorklistLine]) -> str:
+    return hashlib.sha256((_code_hash() + "".join(line.version for line in part)).encode()).hexdigest()[:16]
 
 
-def _file_name(part_number: int) -> str:
-    return "report.html" if part_number == 1 else f"report.part{part_number}.html"
-
-
-def _write(path: Path, chunks: Iterator[str]) -> None:
+def _write(path: Path, chunks: Iterable[str]) -> None:
     # A file name that is not valid Unicode shows its odd bytes as escapes.
     with atomic_write(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
         file.writelines(chunks)

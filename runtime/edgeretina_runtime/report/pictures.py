@@ -1,4 +1,4 @@
-"""The picture files of one result: its masks, its overlay and its activation maps."""
+"""The picture files of one result: its masks, the photo with and without its overlay, and its activation maps."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ..drawing.overlay import draw_in_frame, draw_overlay
+from ..drawing.overlay import draw_in_frame, photo_in_frame
 from ..drawing.placement import Frame, square
 from ..results.result import Result
 
@@ -32,7 +32,7 @@ _HEAT = np.linspace(_HEAT_STOPS[:-1], _HEAT_STOPS[1:], 128, axis=1).astype(np.ui
 def save_pictures(result: Result, out: Path, stem: str, masks: bool) -> dict[str, str]:
     """Write the pictures under `out`, and give their paths relative to it.
 
-    The keys are `overlay`, `<disease>_map`, and one such as `vessel_mask` for each mask that the result has.
+    The keys are `preview`, `overlay`, `<disease>_map`, and one such as `vessel_mask` for each mask.
     """
     files = {}
     for key, name, picture in _pictures(result, stem, masks):
@@ -49,18 +49,22 @@ def _pictures(result: Result, stem: str, masks: bool) -> Iterator[tuple[str, str
         palette = bytes([0, 0, 0, *(level for colour in output.colours for level in colour)])
         name = quote(output.tensor.removesuffix("_mask"), safe="")
         yield f"{name}_mask", f"masks/{stem}_{name}.png", _indexed(mask.map.labels(), palette, "RGB")
-    yield "overlay", f"overlays/{stem}.jpg", Image.fromarray(_overlay(result))
+    scene, frame = result.scene(), _frame(result)
+    yield "preview", f"previews/{stem}.jpg", Image.fromarray(photo_in_frame(scene, frame))
+    yield "overlay", f"overlays/{stem}.jpg", Image.fromarray(draw_in_frame(scene, frame))
     for name, disease in result.diseases.items():
         if disease.flagged and disease.evidence:
             levels = np.asarray(cv2.resize(disease.evidence.planes[0], (MAP_SIDE_PX, MAP_SIDE_PX)), np.uint8)
             yield f"{name}_map", f"maps/{stem}.{quote(name, safe='')}.png", _indexed(levels, _HEAT, "RGBA")
 
 
-def _overlay(result: Result) -> NDArray[np.uint8]:
+def _frame(result: Result) -> Frame:
     """The field's square, which the activation maps cover too. A picture with no retina is shown whole."""
     if result.outcome == "not_fundus":
-        return draw_overlay(result.scene(), OVERLAY_SIDE_PX)
-    return draw_in_frame(result.scene(), Frame(square(result.field_box), (OVERLAY_SIDE_PX, OVERLAY_SIDE_PX)))
+        zoom = min(1, OVERLAY_SIDE_PX / max(result.width, result.height))
+        width, height = (max(1, round(side * zoom)) for side in (result.width, result.height))
+        return Frame((0, 0, result.width, result.height), (width, height))
+    return Frame(square(result.field_box), (OVERLAY_SIDE_PX, OVERLAY_SIDE_PX))
 
 
 def _indexed(values: NDArray[np.uint8], palette: bytes, palette_mode: str) -> Image.Image:

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -15,12 +19,12 @@ class Outcome:
 OUTCOMES = {
     "refer": Outcome(
         "Refer",
-        "Disease is found, or health is not shown. A specialist should examine this patient.",
+        "A specialist should examine this patient.",
     ),
     "error": Outcome("Error", "This file was not screened."),
-    "retake": Outcome("Retake", "This photo cannot be judged, so the eye is not cleared. Take it again."),
+    "retake": Outcome("Retake", "Not cleared. Another photo is needed."),
     "not_fundus": Outcome("Not a retina", "No eye was screened."),
-    "undecided": Outcome("No outcome", "Diseases were not looked for, so the eye is not cleared."),
+    "undecided": Outcome("No outcome", "Not cleared."),
     "no_finding": Outcome(
         "No finding", "Nothing that calls for referral was flagged. This does not rule out disease."
     ),
@@ -44,6 +48,12 @@ _TITLES = {
 }
 
 
+def outcome_of(row: Mapping[str, Any]) -> str:
+    """A key of `OUTCOMES`, for a photo's row or a patient's."""
+    return "error" if "error" in row else row["outcome"] or "undecided"
+
+
+@cache
 def title(name: str) -> str:
     """Of a disease, a reason or a measurement."""
     stem, _, zone = name.partition("_zone_")
@@ -53,6 +63,24 @@ def title(name: str) -> str:
 def percent(probability: float) -> str:
     """Never 0% or 100%, which would read as certainty."""
     return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
+
+
+def precise_percent(probability: float) -> str:
+    """Beside a threshold, where whole numbers could make the two look equal."""
+    return "<0.1%" if probability < 0.001 else ">99.9%" if probability > 0.999 else f"{probability:.1%}"
+
+
+def sentence(explanation: str) -> str:
+    """An explanation with its class names in words, and its probabilities as the tables give them."""
+
+    def in_words(found: re.Match[str]) -> str:
+        words = title(found[0])
+        return words[0].lower() + words[1:]
+
+    text = re.sub(r"\b(amd|[a-z]+(_[a-z]+)+)\b", in_words, explanation)
+    if "probability" not in text:
+        return text
+    return re.sub(r"\b[01]\.\d{3}\b", lambda found: precise_percent(float(found[0])), text)
 
 
 def amount(value: float, unit: str) -> str:

@@ -1,95 +1,161 @@
-// Sorts, filters and pages the report's table, and shows the sheets of the photos on its page.
+// Shows the worklist or one sheet. The address holds the view, so Back, reloading and saved links keep it.
 "use strict";
 
+const PAGE_SIZE = 50;
+const loadedSheets = new Map();
+// The scripts in sheets/ call this.
+window.addSheet = (id, markup) => loadedSheets.set(id, markup);
 document.documentElement.classList.add("scripted");
 
 document.addEventListener("DOMContentLoaded", () => {
   const byId = (id) => document.getElementById(id);
-  const body = byId("photos").tBodies[0];
-  const headings = [...byId("photos").tHead.rows[0].cells];
-  const tiles = [...document.querySelectorAll(".summary button")];
+  const data = JSON.parse(byId("data").textContent);
+  const lines = data.lines.map(([part, line]) => ({ part, ...line }));
+  const tiles = [...document.querySelectorAll(".tiles button")];
+  const listTitle = document.title;
+  const hasOrigins = new Set(lines.map((line) => line.origin).filter(Boolean)).size > 1;
   const collator = new Intl.Collator(undefined, { numeric: true });
+  const timeFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+  const orders = new Map([
+    ["newest", (a, b) => Date.parse(b.time) - Date.parse(a.time)],
+    ["name", (a, b) => collator.compare(a.name, b.name) || collator.compare(a.visit ?? "", b.visit ?? "")],
+  ]);
   // macOS stores an accented file name in another form than a keyboard types it.
   const fold = (text) => text.normalize().toLowerCase();
-  const rows = [...body.rows];
-  const words = new Map(rows.map((row) => [row, fold(`${row.dataset.search} ${row.textContent}`)]));
-  let tile = tiles[0];
-  let matching = rows;
-  let page = 0;
+  const view = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  let listScroll = 0;
 
-  const pageSize = () => Number(byId("page-size").value);
-
-  function showPage(wanted) {
-    page = wanted;
-    const first = page * pageSize();
-    const shown = matching.slice(first, first + pageSize());
-    body.querySelectorAll(".shown").forEach((row) => row.classList.remove("shown"));
-    shown.forEach((row) => row.classList.add("shown"));
-    // This is the template's own markup, in which every name and message is already escaped.
-    byId("sheets").innerHTML = shown.map((row) => byId(`source-${row.dataset.number}`).textContent).join("");
-    // A browser may print a lazy picture as a blank.
-    byId("sheets").querySelectorAll("img").forEach((picture) => (picture.loading = "eager"));
-    byId("shown").value = shown.length
-      ? `${first + 1} to ${first + shown.length} of ${matching.length}`
-      : "No photo matches";
-    byId("previous").disabled = page === 0;
-    byId("next").disabled = first + shown.length === matching.length;
+  function address(changes, from = view()) {
+    return `#${new URLSearchParams(Object.entries({ ...from, ...changes }).filter(([, value]) => value))}`;
   }
 
-  function filter() {
-    const { outcome } = tile.dataset;
-    const search = byId("search").value.trim();
-    const terms = fold(search).split(/\s+/);
-    matching = rows.filter(
-      (row) => (!outcome || row.dataset.outcome === outcome) && terms.every((term) => words.get(row).includes(term)),
+  function changeList(changes) {
+    history.replaceState(null, "", address({ page: 0, ...changes }));
+    showList();
+  }
+
+  // Children that are strings become text, never markup.
+  function element(tag, properties, ...children) {
+    const made = Object.assign(document.createElement(tag), properties);
+    made.append(...children.filter(Boolean));
+    return made;
+  }
+
+  function badge(outcome, isLimited, isUrgent) {
+    const text = data.titles[outcome] + (isUrgent ? " urgently" : "") + (isLimited ? " (limited)" : "");
+    return element("span", { className: `badge ${outcome} ${isLimited ? "limited" : ""}` }, text);
+  }
+
+  const small = (text) => text && element("small", {}, element("bdi", {}, text));
+
+  function eyeCell(line, index) {
+    const cell = element("td", { className: "eye" });
+    const [outcome, summary, isLimited] = line.eyes[index] ?? [];
+    cell.dataset.label = index ? "Left eye" : "Right eye";
+    if (outcome) cell.append(badge(outcome, isLimited), small(summary));
+    else if (line.patient) cell.append(element("span", { className: "badge retake" }, "No photo"));
+    return cell;
+  }
+
+  function tableRow(line, from) {
+    const details = (line.details ?? []).map(([header, text]) => `${header}: ${text}`);
+    const about = [line.visit && `Visit ${line.visit}`, ...details, hasOrigins && line.origin];
+    const link = element("a", { href: address({ sheet: line.id }, from) }, element("bdi", {}, line.name));
+    return element(
+      "tr",
+      { className: line.outcome },
+      element("th", { scope: "row" }, link, small(about.filter(Boolean).join(" · ") || (line.patient ? "" : "No patient"))),
+      element("td", { className: "outcome" }, badge(line.outcome, line.limit, line.urgent), small(line.limit && `Only: ${line.limit}`)),
+      ...(data.hasEyes ? [eyeCell(line, 0), eyeCell(line, 1)] : []),
+      element("td", { className: "why" }, line.why),
+      element("td", { className: "quiet when" }, timeFormat.format(new Date(line.time))),
     );
-    const sorted = document.createDocumentFragment();
-    body.replaceChildren();
-    matching.forEach((row) => sorted.append(row));
-    body.append(sorted);
-    tiles.forEach((each) => each.setAttribute("aria-pressed", each === tile));
-    byId("selection").textContent =
-      `This table lists ${matching.length} of ${rows.length} photos.` + (search && ` Search: ${search}`);
-    showPage(0);
   }
 
-  function sortBy(heading) {
-    const { sort } = heading.dataset;
-    const now = heading.getAttribute("aria-sort");
-    const descending = now ? now === "ascending" : sort === "down";
-    headings.forEach((each) => each.removeAttribute("aria-sort"));
-    heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
-    const keyOf = (cell) => (sort === "text" ? cell.textContent.trim() : cell.dataset.value);
-    const keys = new Map(rows.map((row) => [row, keyOf(row.cells[heading.cellIndex])]));
-    const compare = sort === "text" ? collator.compare : (a, b) => a - b;
-    rows.sort((rowA, rowB) => {
-      const [a, b] = [keys.get(rowA), keys.get(rowB)];
-      // Empty cells go last in both directions.
-      return a && b ? compare(a, b) * (descending ? -1 : 1) : !a - !b;
+  // A search for a patient's whole ID gives that patient alone, and not everyone whose text contains it.
+  function search(text) {
+    const query = fold(text.trim());
+    if (!query) return lines;
+    const id = query.replace(/^patient\s+/, "");
+    const exact = lines.filter((line) => line.patient && [query, id].includes(fold(line.name)));
+    if (exact.length) return exact;
+    const terms = query.split(/\s+/);
+    return lines.filter((line) => {
+      const eyes = line.eyes.map((eye) => eye?.[1]);
+      line.text ??= fold([line.name, line.visit, line.origin, line.words, line.why, ...eyes, data.titles[line.outcome]].join(" "));
+      return terms.every((term) => line.text.includes(term));
     });
-    filter();
   }
 
-  // So that a saved link to a photo opens it, whichever page it is on.
-  function followLink() {
-    const index = matching.findIndex((row) => `#photo-${row.dataset.number}` === location.hash);
-    if (index < 0) return;
-    if (!matching[index].classList.contains("shown")) showPage(Math.floor(index / pageSize()));
-    byId(location.hash.slice(1)).scrollIntoView();
+  function showList(isWhole = false) {
+    const current = view();
+    const { q = "", outcome = "", sort = "" } = current;
+    const matching = search(q).filter((line) => !outcome || line.outcome === outcome);
+    if (orders.has(sort)) matching.sort(orders.get(sort));
+    const page = Math.max(0, Math.min(Number(current.page) || 0, Math.ceil(matching.length / PAGE_SIZE) - 1));
+    const first = page * PAGE_SIZE;
+    const shown = isWhole ? matching : matching.slice(first, first + PAGE_SIZE);
+    const body = element("tbody", {});
+    shown.forEach((line) => body.append(tableRow(line, current)));
+    byId("lines").tBodies[0].replaceWith(body);
+    if (byId("search").value !== q) byId("search").value = q;
+    byId("sort").value = sort;
+    tiles.forEach((tile) => tile.setAttribute("aria-pressed", tile.dataset.outcome === outcome));
+    const filters = [outcome && `Outcome: ${data.titles[outcome]}.`, q && `Search: ${q}`];
+    byId("selection").textContent = [`This list has ${matching.length} of ${lines.length}.`, ...filters].join(" ");
+    byId("shown").value = shown.length ? `${first + 1} to ${first + shown.length} of ${matching.length}` : "Nothing matches";
+    byId("previous").disabled = page === 0;
+    byId("next").disabled = first + shown.length >= matching.length;
+    byId("previous").onclick = () => (changeList({ page: page - 1 }), scrollTo(0, 0));
+    byId("next").onclick = () => (changeList({ page: page + 1 }), scrollTo(0, 0));
+    document.title = listTitle;
   }
 
-  headings.forEach((heading) => heading.addEventListener("click", () => sortBy(heading)));
-  tiles.forEach((each) =>
-    each.addEventListener("click", () => {
-      tile = each;
-      filter();
-    }),
-  );
-  byId("search").addEventListener("input", filter);
-  byId("page-size").addEventListener("change", () => showPage(0));
-  byId("previous").addEventListener("click", () => showPage(page - 1));
-  byId("next").addEventListener("click", () => showPage(page + 1));
-  window.addEventListener("hashchange", followLink);
-  filter();
-  followLink();
+  async function markupOf(line) {
+    const inPage = byId(`source-${line.id}`);
+    if (!inPage && !loadedSheets.has(line.id)) {
+      await new Promise((done) => document.head.append(element("script", { src: data.parts[line.part], onload: done, onerror: done })));
+    }
+    return inPage?.textContent ?? loadedSheets.get(line.id);
+  }
+
+  async function showSheet(id) {
+    const line = lines.find((each) => each.id === id);
+    const others = lines.filter((each) => each !== line && each.patient && each.patient === line?.patient);
+    const visitLink = (each) =>
+      element("a", { href: address({ sheet: each.id }) }, `${each.visit ?? "No date"} `, badge(each.outcome, each.limit, each.urgent));
+    byId("visits").replaceChildren(...(others.length ? ["Other visits: ", ...others.map(visitLink)] : []));
+    byId("back").href = address({ sheet: "" });
+    byId("sheet").replaceChildren();
+    const markup = line && (await markupOf(line));
+    if (view().sheet !== id) return;
+    // This is the template's own markup, in which every name and message is already escaped.
+    byId("sheet").innerHTML = markup ?? '<p class="notice">This sheet was not found. Reload the page, and keep it in its result folder.</p>';
+    showLocalTimes();
+    document.title = `${line?.name ?? "No"} sheet`;
+  }
+
+  function showLocalTimes() {
+    document.querySelectorAll("time").forEach((time) => (time.textContent = timeFormat.format(new Date(time.dateTime))));
+  }
+
+  function show() {
+    const { sheet } = view();
+    if (!byId("worklist").hidden) listScroll = scrollY;
+    byId("worklist").hidden = Boolean(sheet);
+    byId("patient").hidden = !sheet;
+    if (sheet) showSheet(sheet);
+    else showList();
+    scrollTo(0, sheet ? 0 : listScroll);
+  }
+
+  tiles.forEach((tile) => tile.addEventListener("click", () => changeList({ outcome: tile.dataset.outcome })));
+  byId("search").addEventListener("input", () => changeList({ q: byId("search").value }));
+  byId("sort").addEventListener("change", () => changeList({ sort: byId("sort").value }));
+  document.querySelectorAll(".print").forEach((button) => button.addEventListener("click", () => print()));
+  addEventListener("beforeprint", () => view().sheet || showList(true));
+  addEventListener("afterprint", () => view().sheet || showList());
+  addEventListener("hashchange", show);
+  showLocalTimes();
+  show();
 });

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,25 +11,26 @@ from typing import Any
 from urllib.parse import quote
 
 from ..measurements.catalogue import KINDS, REASONS
-from .wording import amount, percent, title
+from .wording import amount, outcome_of, percent, title
 
-
-def outcome_of(row: Mapping[str, Any]) -> str:
-    return "error" if "error" in row else row["outcome"] or "undecided"
+_EYE_HEADERS = ("eye", "laterality", "side")
+_NAMING_HEADER = re.compile("patient|subject|participant|visit|exam", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Finding:
     title: str
     probability: float
+    threshold: float | None  # None in a row of format 1
     flagged: bool
+    refers: bool  # False if it was not among the diseases chosen to refer
     map_url: str | None
 
 
 @dataclass(frozen=True)
 class Cell:
     text: str  # empty when the measurement is
-    note: int | None  # which of the entry's `empty_reasons` says why, from 1
+    note: int | None  # which of the photo's `empty_reasons` says why, from 1
 
 
 @dataclass(frozen=True)
@@ -39,27 +41,51 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Entry:
-    number: int  # the line's, from 1
+class PhotoView:
     row: Mapping[str, Any]
 
     @cached_property
     def outcome(self) -> str:
         return outcome_of(self.row)
 
-    @property
+    @cached_property
     def name(self) -> str:
         # A Windows path is split at either kind of slash, so results read alike wherever they were made.
         return PureWindowsPath(self.row["source"]).name or self.row["source"]
 
-    @property
-    def columns(self) -> dict[str, str]:
-        """The manifest's own."""
-        return {name: text for name, text in self.row.get("manifest", {}).items() if text}
+    @cached_property
+    def cells(self) -> dict[str, str]:
+        """The manifest's, without those that only repeat the photo's name, patient, visit or eye."""
+        shown = {"", self.row.get("patient"), self.row.get("visit")}
+        return {
+            header: text
+            for header, text in self.row.get("manifest", {}).items()
+            if header.lower() not in _EYE_HEADERS
+            and not text.strip().endswith(self.name)
+            and not (text.strip() in shown and (not text.strip() or _NAMING_HEADER.search(header)))
+        }
 
     @property
-    def patient(self) -> str | None:
-        return self.row.get("patient")
+    def is_unlisted(self) -> bool:
+        return bool(self.row.get("unlisted"))
+
+    @property
+    def counts(self) -> bool:
+        """Whether it has a say in its patient's outcome."""
+        return not (self.is_unlisted and self.outcome == "no_finding")
+
+    @property
+    def limit(self) -> list[str]:
+        """The only diseases that its `no_finding` speaks of. Empty if it speaks of all."""
+        return (self.row.get("limited_to") or []) if self.outcome == "no_finding" else []
+
+    @property
+    def summary(self) -> str:
+        """A few words for the worklist: the likeliest disease that refers, or what is wrong with the photo."""
+        flagged = [each for each in self.findings if each.flagged and each.refers]
+        if self.outcome == "refer" and flagged:
+            return f"{flagged[0].title} {percent(flagged[0].probability)}"
+        return ", ".join(reason for reason, _ in self.faults)
 
     def url(self, key: str) -> str | None:
         path = self.row.get("files", {}).get(key)
@@ -68,16 +94,28 @@ class Entry:
     @cached_property
     def findings(self) -> list[Finding]:
         """The diseases, flagged and likely ones first. `normal` is not one."""
+        thresholds, chosen = self.row.get("thresholds", {}), self.row.get("limited_to")
         found = [
-            Finding(title(name), disease["probability"], disease["flagged"], self.url(f"{name}_map"))
+            Finding(
+                title(name),
+                disease["probability"],
+                thresholds.get(name),
+                disease["flagged"],
+                not chosen or name in chosen,
+                self.url(f"{name}_map"),
+            )
             for name, disease in self.row.get("diseases", {}).items()
             if name != "normal"
         ]
         return sorted(found, key=lambda finding: (not finding.flagged, -finding.probability))
 
     @property
-    def normal(self) -> float | None:
-        return self.row.get("diseases", {}).get("normal", {}).get("probability")
+    def normal(self) -> Finding | None:
+        """It has a threshold only where it has a say, which is when every disease refers."""
+        if not (normal := self.row.get("diseases", {}).get("normal")):
+            return None
+        threshold = None if self.row.get("limited_to") else self.row.get("thresholds", {}).get("normal")
+        return Finding("Normal", normal["probability"], threshold, False, True, None)
 
     @property
     def faults(self) -> list[tuple[str, str]]:
@@ -97,8 +135,16 @@ class Entry:
                 show = percent if described["type"] == "scores" else "{:.2%} of the field's square".format
                 yield from ((f"{title(name)}: {part}", show(number)) for part, number in value.items())
 
-    def value(self, measurement: str) -> float | None:
-        return self.row.get("measurements", {}).get(measurement, {}).get("value")
+    def output_colours(self) -> Iterator[tuple[str, str]]:
+        """For the legend, a title and a CSS colour for each mark of those outputs."""
+        for name, described in self.row.get("output_types", {}).items():
+            parts = self.row["outputs"][name] if described["type"] == "mask" else ()
+            titles = [f"{title(name)}: {part}" for part in parts] or [title(name)] * len(described["colours"])
+            for text, colour in zip(titles, described["colours"], strict=True):
+                yield text, "#{:02x}{:02x}{:02x}".format(*colour)
+
+    def masks(self) -> list[tuple[str, str | None]]:
+        return [(title(key), self.url(key)) for key in self.row.get("files", {}) if key.endswith("_mask")]
 
     @cached_property
     def empty_reasons(self) -> list[str]:

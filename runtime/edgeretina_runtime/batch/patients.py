@@ -1,0 +1,97 @@
+"""A line of `patients.csv`: one visit's outcome, from the bundle's `patient` graph, and the reason for it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..bundle.pipeline import Pipeline
+from ..results.patient import judge_patient
+from .rows import Record
+
+_EYES = ("right", "left")
+_WHY_NOT_CLEARED = {
+    "no photo": "has no photo",
+    "error": "has a photo that could not be screened",
+    "retake": "has a photo that cannot be judged",
+    "not_fundus": "has a picture that is not of a retina",
+    None: "has not been screened for diseases",
+}
+
+
+def patient_record(pipeline: Pipeline, rows: Sequence[Record]) -> Record:
+    """`rows` are all those of one visit."""
+    counted = [row for row in rows if not (row.get("unlisted") and row.get("outcome") == "no_finding")]
+    judgement = judge_patient(pipeline, counted or [{}], [row["eye_stated"] for row in counted] or [None])
+    deciding = {eye: counted[index] for eye, index in judgement.deciding.items()}
+    latest = max(rows, key=lambda row: (not row.get("unlisted"), row["screened_at"]))
+    record = {
+        **{key: latest.get(key) for key in ("patient", "visit", "paired_by", "manifest_location")},
+        "outcome": judgement.outcome,
+        "limited_to": None,
+        "photos": len(counted),
+        "errors": sum("error" in row for row in rows),
+        "diseases": {name: disease.to_dict() for name, disease in judgement.diseases.items()},
+        **deciding,
+    }
+    if not any("diseases" in (row["options"]["tasks"] or ["diseases"]) for row in rows):
+        if judgement.outcome != "refer":
+            return record | {"outcome": None, "explanation": "Diseases were not looked for."}
+    if judgement.outcome == "refer":
+        return record | {"explanation": _why_referred(counted)}
+    if judgement.outcome == "no_finding":
+        return record | _clearance(counted, pipeline.manifest.kind)
+    return record | {"explanation": _why_not_cleared(counted, deciding, pipeline.manifest.kind)}
+
+
+def _clearance(rows: Sequence[Record], kind: str) -> Record:
+    """A patient is cleared only of the diseases that were looked for in every cleared photo."""
+    cleared = [row for row in rows if row.get("outcome") == "no_finding"]
+    limits = [row["limited_to"] for row in cleared if row.get("limited_to")]
+    common = [name for name in limits[0] if all(name in each for each in limits)] if limits else None
+    if common == []:
+        return {"outcome": None, "explanation": "The photos were screened for different diseases."}
+    explanation = "Each eye has a photo with no finding." if kind == "fundus" else "A photo has no finding."
+    if common:
+        explanation += f" Only these were looked for: {', '.join(common)}."
+    if errors := sum("error" in row for row in rows):
+        explanation += f" Photos that could not be screened: {errors}."
+    return {"limited_to": common, "explanation": explanation}
+
+
+def _why_referred(rows: Sequence[Record]) -> str:
+    referring = {row["eye_stated"]: row for row in reversed(rows) if row.get("outcome") == "refer"}
+    reasons = [
+        f"{f'{eye.capitalize()} eye' if eye else 'A photo'}: {row['explanation'] or 'A disease is flagged.'}"
+        + " The manifest no longer lists this photo." * row.get("unlisted", False)
+        for eye in (*_EYES, None)
+        if (row := referring.get(eye))
+    ]
+    return " ".join(reasons or _failing_eyes(rows))
+
+
+def _failing_eyes(rows: Sequence[Record]) -> list[str]:
+    """The graph refers for one reason that no single photo gives. This only finds the eye to name."""
+    reasons = []
+    for eye in _EYES:
+        photos = [row for row in rows if row["eye_stated"] == eye]
+        failed = {row["photo_sha256"] for row in photos if row.get("outcome") == "retake"}
+        if len(failed) > 1 and not any(row.get("outcome") == "no_finding" for row in photos):
+            reasons.append(
+                f"The {eye} eye could not be judged in {len(failed)} different photos, and passed in none. "
+                "A view that stays poor is itself a finding."
+            )
+    return reasons
+
+
+def _why_not_cleared(rows: Sequence[Record], deciding: dict[str, Record], kind: str) -> str:
+    if kind != "fundus":
+        return "No photo could be judged."
+    states = {eye: deciding[eye].get("outcome", "error") if eye in deciding else "no photo" for eye in _EYES}
+    reasons = [
+        f"The {eye} eye {_WHY_NOT_CLEARED[state]}." for eye, state in states.items() if state != "no_finding"
+    ]
+    if not reasons:
+        return "The two cleared photos do not show different eyes."
+    if any(row["eye_stated"] is None for row in rows):
+        reasons.append("A photo with no stated eye cannot clear one.")
+    return " ".join(reasons)
