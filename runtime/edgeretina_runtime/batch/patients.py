@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..bundle.pipeline import Pipeline
+from ..report.photo import PhotoView
 from ..results.patient import judge_patient
 from .rows import Record
 
@@ -20,14 +21,17 @@ _WHY_NOT_CLEARED = {
 
 def patient_record(pipeline: Pipeline, rows: Sequence[Record]) -> Record:
     """`rows` are all those of one visit."""
-    counted = [row for row in rows if not (row.get("unlisted") and row.get("outcome") == "no_finding")]
-    judgement = judge_patient(pipeline, counted or [{}], [row["eye_stated"] for row in counted] or [None])
-    deciding = {eye: counted[index] for eye, index in judgement.deciding.items()}
+    counted = [row for row in rows if PhotoView(row).counts]
+    # Copies of one failed photo count once, even if two bundles gave them different probabilities.
+    failed = {(row["photo_sha256"], row["eye_stated"]): row for row in counted if _is_retake(row)}
+    judged = [row for row in counted if not _is_retake(row)] + list(failed.values())
+    judgement = judge_patient(pipeline, judged or [{}], [row["eye_stated"] for row in judged] or [None])
+    deciding = {eye: judged[index] for eye, index in judgement.deciding.items()}
     latest = max(rows, key=lambda row: (not row.get("unlisted"), row["screened_at"]))
     record = {
         **{key: latest.get(key) for key in ("patient", "visit", "paired_by", "manifest_location")},
         "outcome": judgement.outcome,
-        "limited_to": None,
+        "limited_to": _limit(counted),
         "photos": len(counted),
         "errors": sum("error" in row for row in rows),
         "diseases": {name: disease.to_dict() for name, disease in judgement.diseases.items()},
@@ -43,19 +47,26 @@ def patient_record(pipeline: Pipeline, rows: Sequence[Record]) -> Record:
     return record | {"explanation": _why_not_cleared(counted, deciding, pipeline.manifest.kind)}
 
 
-def _clearance(rows: Sequence[Record], kind: str) -> Record:
-    """A patient is cleared only of the diseases that were looked for in every cleared photo."""
+def _is_retake(row: Record) -> bool:
+    return row.get("outcome") == "retake"
+
+
+def _limit(rows: Sequence[Record]) -> list[str] | None:
+    """The diseases that were looked for in every cleared photo. None if all of them were."""
     cleared = [row for row in rows if row.get("outcome") == "no_finding"]
-    limits = [row["limited_to"] for row in cleared if row.get("limited_to")]
-    common = [name for name in limits[0] if all(name in each for each in limits)] if limits else None
-    if common == []:
+    limits = [row["limited_to"] for row in cleared or rows if row.get("limited_to")]
+    return [name for name in limits[0] if all(name in each for each in limits)] if limits else None
+
+
+def _clearance(rows: Sequence[Record], kind: str) -> Record:
+    if (common := _limit(rows)) == []:
         return {"outcome": None, "explanation": "The photos were screened for different diseases."}
     explanation = "Each eye has a photo with no finding." if kind == "fundus" else "A photo has no finding."
     if common:
         explanation += f" Only these were looked for: {', '.join(common)}."
     if errors := sum("error" in row for row in rows):
         explanation += f" Photos that could not be screened: {errors}."
-    return {"limited_to": common, "explanation": explanation}
+    return {"explanation": explanation}
 
 
 def _why_referred(rows: Sequence[Record]) -> str:
@@ -74,7 +85,7 @@ def _failing_eyes(rows: Sequence[Record]) -> list[str]:
     reasons = []
     for eye in _EYES:
         photos = [row for row in rows if row["eye_stated"] == eye]
-        failed = {row["photo_sha256"] for row in photos if row.get("outcome") == "retake"}
+        failed = {row["photo_sha256"] for row in photos if _is_retake(row)}
         if len(failed) > 1 and not any(row.get("outcome") == "no_finding" for row in photos):
             reasons.append(
                 f"The {eye} eye could not be judged in {len(failed)} different photos, and passed in none. "

@@ -52,6 +52,7 @@ def write_report(
             kind=kind,
             is_measured=is_measured,
             counts=Counter(line.outcome for line in lines),
+            limited=sum(line.is_limited for line in lines),
             patients=sum(line.is_patient for line in lines),
             worklist=",\n".join(f"[{index // SHEETS_PER_PART},{lines[index].data}]" for index in order),
             parts=[f"sheets/{path.name}" for path in paths],

@@ -71,7 +71,7 @@ class PhotoView:
 
     @property
     def counts(self) -> bool:
-        """Whether it has a say in its patient's outcome."""
+        """Whether it counts towards its patient's outcome. An unlisted photo can refer, but not clear."""
         return not (self.is_unlisted and self.outcome == "no_finding")
 
     @property
@@ -82,10 +82,15 @@ class PhotoView:
     @property
     def summary(self) -> str:
         """A few words for the worklist: the likeliest disease that refers, or what is wrong with the photo."""
-        flagged = [each for each in self.findings if each.flagged and each.refers]
-        if self.outcome == "refer" and flagged:
+        if self.outcome != "refer":
+            return "" if self.outcome == "not_fundus" else ", ".join(reason for reason, _ in self.faults)
+        if flagged := self.referring_findings:
             return f"{flagged[0].title} {percent(flagged[0].probability)}"
-        return ", ".join(reason for reason, _ in self.faults)
+        return "Referred in an earlier run" if "earlier_referral" in self.row else "Not shown to be healthy"
+
+    @property
+    def referring_findings(self) -> list[Finding]:
+        return [each for each in self.findings if each.flagged and each.refers]
 
     def url(self, key: str) -> str | None:
         path = self.row.get("files", {}).get(key)
@@ -111,7 +116,7 @@ class PhotoView:
 
     @property
     def normal(self) -> Finding | None:
-        """It has a threshold only where it has a say, which is when every disease refers."""
+        """Its threshold applies only when every disease refers."""
         if not (normal := self.row.get("diseases", {}).get("normal")):
             return None
         threshold = None if self.row.get("limited_to") else self.row.get("thresholds", {}).get("normal")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,7 @@ from .wording import OUTCOMES, outcome_of, sentence, title
 
 EYES = ("right", "left")  # as a clinician faces the patient
 _DETAILS_IN_WORKLIST = 3
+_PERSONAL_HEADER = re.compile("name|birth|dob", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +24,8 @@ class WorklistLine:
     version: str  # changes whenever the sheet does
     outcome: str
     is_patient: bool
-    priority: float  # the lowest is the most pressing
+    is_limited: bool  # its `no_finding` speaks of only some diseases
+    priority: tuple[int, bool, float]  # the lowest is the most pressing
     data: str  # JSON, for the page's script
 
 
@@ -47,10 +50,6 @@ class Sheet:
     @property
     def outcome(self) -> str:
         return outcome_of(self.verdict)
-
-    @property
-    def is_urgent(self) -> bool:
-        return self.outcome == "refer" and any(row.get("urgent") for row in self.rows)
 
     @property
     def limit(self) -> list[str]:
@@ -79,11 +78,11 @@ class Sheet:
 
     @cached_property
     def details(self) -> dict[str, str]:
-        """The manifest's cells that all the photos share, such as a name or a date of birth."""
+        """The manifest's cells that all the photos share. A name and a date of birth come first."""
         first, *others = [each for each in self.photos if not each.is_unlisted] or self.photos
         return {
             header: text
-            for header, text in first.cells.items()
+            for header, text in sorted(first.cells.items(), key=lambda cell: not _PERSONAL_HEADER.search(cell[0]))
             if all(each.cells.get(header, text) == text for each in others)
         }
 
@@ -94,7 +93,7 @@ class Sheet:
     def worklist_line(self, version: str) -> WorklistLine:
         eyes = [next((each for each in self.photos_of(eye) if each.counts), None) for eye in EYES]
         referring = [each for each in self.photos if each.outcome == "refer"]
-        flagged = [finding for each in referring for finding in each.findings if finding.flagged]
+        flagged = [finding for each in referring for finding in each.referring_findings]
         words = [text for each in self.photos for text in (each.row["source"], *each.cells.values())]
         data = {
             "id": self.id,
@@ -104,7 +103,6 @@ class Sheet:
             "origin": self.origin,
             "details": list(self.details.items())[:_DETAILS_IN_WORKLIST],
             "outcome": self.outcome,
-            "urgent": self.is_urgent,
             "limit": ", ".join(map(title, self.limit)),
             "why": self._short_reason([finding.title for finding in flagged]),
             "eyes": [each and [each.outcome, each.summary, bool(each.limit)] for each in eyes],
@@ -113,10 +111,10 @@ class Sheet:
         }
         text = json.dumps({key: value for key, value in data.items() if value}, ensure_ascii=False)
         highest = max((finding.probability for finding in flagged), default=0)
-        priority = 3 * list(OUTCOMES).index(self.outcome) - 2 * self.is_urgent - highest
+        priority = list(OUTCOMES).index(self.outcome), not self.patient, -highest
         # No text can then end the script element that holds it.
         text = text.replace("<", "\\u003c")
-        return WorklistLine(self.id, version, self.outcome, bool(self.patient), priority, text)
+        return WorklistLine(self.id, version, self.outcome, bool(self.patient), bool(self.limit), priority, text)
 
     def _short_reason(self, diseases: list[str]) -> str:
         if diseases:

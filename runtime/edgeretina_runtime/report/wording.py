@@ -17,10 +17,7 @@ class Outcome:
 
 # The most pressing first, which is the order of the report.
 OUTCOMES = {
-    "refer": Outcome(
-        "Refer",
-        "A specialist should examine this patient.",
-    ),
+    "refer": Outcome("Refer", "A specialist should examine this patient."),
     "error": Outcome("Error", "This file was not screened."),
     "retake": Outcome("Retake", "Not cleared. Another photo is needed."),
     "not_fundus": Outcome("Not a retina", "No eye was screened."),

@@ -29,6 +29,12 @@ document.addEventListener("DOMContentLoaded", () => {
     return `#${new URLSearchParams(Object.entries({ ...from, ...changes }).filter(([, value]) => value))}`;
   }
 
+  // The style sheet prints this at the top of every page, so that a loose page can be put back.
+  function setTitle(text) {
+    document.title = text;
+    document.documentElement.style.setProperty("--page-title", `"${CSS.escape(text)}"`);
+  }
+
   function changeList(changes) {
     history.replaceState(null, "", address({ page: 0, ...changes }));
     showList();
@@ -41,8 +47,8 @@ document.addEventListener("DOMContentLoaded", () => {
     return made;
   }
 
-  function badge(outcome, isLimited, isUrgent) {
-    const text = data.titles[outcome] + (isUrgent ? " urgently" : "") + (isLimited ? " (limited)" : "");
+  function badge(outcome, isLimited) {
+    const text = data.titles[outcome] + (isLimited ? " (limited)" : "");
     return element("span", { className: `badge ${outcome} ${isLimited ? "limited" : ""}` }, text);
   }
 
@@ -65,7 +71,7 @@ document.addEventListener("DOMContentLoaded", () => {
       "tr",
       { className: line.outcome },
       element("th", { scope: "row" }, link, small(about.filter(Boolean).join(" · ") || (line.patient ? "" : "No patient"))),
-      element("td", { className: "outcome" }, badge(line.outcome, line.limit, line.urgent), small(line.limit && `Only: ${line.limit}`)),
+      element("td", { className: "outcome" }, badge(line.outcome, line.limit), small(line.limit && `Only: ${line.limit}`)),
       ...(data.hasEyes ? [eyeCell(line, 0), eyeCell(line, 1)] : []),
       element("td", { className: "why" }, line.why),
       element("td", { className: "quiet when" }, timeFormat.format(new Date(line.time))),
@@ -108,7 +114,7 @@ document.addEventListener("DOMContentLoaded", () => {
     byId("next").disabled = first + shown.length >= matching.length;
     byId("previous").onclick = () => (changeList({ page: page - 1 }), scrollTo(0, 0));
     byId("next").onclick = () => (changeList({ page: page + 1 }), scrollTo(0, 0));
-    document.title = listTitle;
+    setTitle(listTitle);
   }
 
   async function markupOf(line) {
@@ -123,7 +129,7 @@ document.addEventListener("DOMContentLoaded", () => {
     const line = lines.find((each) => each.id === id);
     const others = lines.filter((each) => each !== line && each.patient && each.patient === line?.patient);
     const visitLink = (each) =>
-      element("a", { href: address({ sheet: each.id }) }, `${each.visit ?? "No date"} `, badge(each.outcome, each.limit, each.urgent));
+      element("a", { href: address({ sheet: each.id }) }, `${each.visit ?? "No date"} `, badge(each.outcome, each.limit));
     byId("visits").replaceChildren(...(others.length ? ["Other visits: ", ...others.map(visitLink)] : []));
     byId("back").href = address({ sheet: "" });
     byId("sheet").replaceChildren();
@@ -132,7 +138,7 @@ document.addEventListener("DOMContentLoaded", () => {
     // This is the template's own markup, in which every name and message is already escaped.
     byId("sheet").innerHTML = markup ?? '<p class="notice">This sheet was not found. Reload the page, and keep it in its result folder.</p>';
     showLocalTimes();
-    document.title = `${line?.name ?? "No"} sheet`;
+    setTitle([line?.name, line?.visit, `sheet ${id}`].filter(Boolean).join(" · "));
   }
 
   function showLocalTimes() {
