@@ -12,7 +12,14 @@ import torch.nn.functional as F
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from edgeretina_runtime.datasets.labels import ODIR_LETTERS, REFERABLE, eye_labels, zero_one_columns
+from edgeretina_runtime.datasets.labels import (
+    ODIR_LETTERS,
+    REFERABLE,
+    check_diagnoses,
+    diagnosed_classes,
+    eye_labels,
+    zero_one_columns,
+)
 from edgeretina_runtime.datasets.manifests import Row, column_name
 from edgeretina_runtime.errors import ManifestError
 from edgeretina_runtime.evaluation.scoring import auc, odir_score
@@ -32,7 +39,7 @@ from ..graphs.pooling import class_logits
 from ..graphs.views import disease_view
 from ..networks.classifier import EvidenceNet
 from ..networks.vit import TokenViT, is_vit
-from . import Predict, Targets, Weights
+from . import Predict, Targets, Weights, with_outputs
 
 TWIN_WEIGHT = 2.0
 log = logging.getLogger(__name__)
@@ -42,21 +49,21 @@ log = logging.getLogger(__name__)
 class Settings:
     backbone: str
     size_px: int
-    classes: list[str]  # if empty, ODIR's where there are keywords, else the 0/1 columns
+    classes: list[str]  # if empty, ODIR's where there are keywords, else the 0/1 columns or the diagnoses
     helper_classes: list[str] = field(default_factory=list)  # learned, but not reported
     drop_path: float = 0.0
-    calm_after: float = 1.0  # from this share of the steps on, some photos are seen nearly as they are
-    calm_share: float = 0.7
+    calm_after: float = 1.0  # from this share of the steps on, some photos are only lightly augmented
+    calm_share: float = 0.7  # the share of those photos
     balancing: float = 0.0  # 0 draws photos evenly; 1 draws each class as often as any other
-    drawn_lesions: float = 0.0  # the share of healthy eyes that get drawn retinopathy
-    twins: int = 0  # photos of a batch that are seen twice, saved in two ways, and must score alike
+    drawn_lesions: float = 0.0  # the share of healthy eyes that get synthetic retinopathy lesions
+    twins: int = 0  # photos in a batch that appear again with other file artefacts, and must score alike
     positive_weight: float = 0.0  # a positive label's weight is (negatives / positives) to this power
     single_label: bool = False  # a softmax over the classes, learned from the rows that have exactly one
     class_token: bool = False  # a ViT then answers from its class token, with `depth` blocks of `heads` heads
     depth: int = 4
     heads: int = 0  # 0 for the backbone's own
     backbone_options: dict[str, Any] = field(default_factory=dict)  # for timm, such as a ViT's img_size
-    frozen: list[str] = field(default_factory=list)  # starts of parameter names
+    frozen: list[str] = field(default_factory=list)  # name prefixes of parameters that are not trained
 
     def __post_init__(self) -> None:
         if self.single_label and self.helper_classes:
@@ -64,7 +71,7 @@ class Settings:
 
     def from_columns(self, rows: Sequence[Row]) -> dict[str, Any]:
         found = list(ODIR_LETTERS) if any(row.text("keywords") for row in rows) else zero_one_columns(rows)
-        classes = [column_name(name) for name in self.classes] or found
+        classes = [column_name(name) for name in self.classes] or found or diagnosed_classes(rows)
         if not classes:
             raise ManifestError("No column holds both 0 and 1 and nothing else. Add one for each disease.")
         if not self.classes:
@@ -86,24 +93,23 @@ class Settings:
         return network
 
     def inheriting(self, parent: Settings, weights: Weights, pretrained: bool) -> tuple[nn.Module, Weights]:
-        """A class that the parent knew keeps its weights, and a new one starts from nothing."""
+        """A class that the parent knew keeps its weights, and a new one starts from zero weights."""
         known, names = parent.classes + parent.helper_classes, self.classes + self.helper_classes
-        for key, blank in (("head.weight", 0), ("head.bias", -2)):
-            rows = dict(zip(known, weights[key], strict=True))
-            new = torch.full_like(weights[key][0], blank)
-            weights[key] = torch.stack([rows.get(name, new) for name in names])
-        return self.network(pretrained=False), weights
+        return self.network(pretrained=False), with_outputs(weights, "head", known, names, new_bias=-2)
 
     def task_data(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> DiseaseData:
         return DiseaseData(self, train, val, cache)
 
 
 class DiseaseData:
+    can_prefetch = True
+
     def __init__(
         self, settings: Settings, train: Sequence[Row], val: Sequence[Row], cache: SquareCache
     ) -> None:
         self.settings = settings
         self.names = settings.classes + settings.helper_classes
+        check_diagnoses([*train, *val], self.names)
         self.squares, self.labels = self._labelled(train, cache)
         rarity = (self.labels == 1).sum(0).clamp(min=20).double() ** -settings.balancing
         chances = torch.where(self.labels == 1, rarity, rarity.min())[:, : len(settings.classes)].amax(1)
@@ -138,15 +144,12 @@ class DiseaseData:
             if done > self.settings.calm_after
             else [False] * size
         )
-        labels, varied = self.labels[chosen], []
+        labels, augmented = self.labels[chosen], []
         for index, label, gently in zip(chosen, labels, calm, strict=False):
-            varied.append(
-                self._vary(
-                    random, self._add_synthetic_lesions(random, self.squares[index].pixels, label), gently
-                )
-            )
-        varied += [another_file(random, pixels) for pixels in varied[:twins]]
-        views = [disease_view(to_tensor([pixels])) for pixels in varied]
+            pixels = self._add_synthetic_lesions(random, self.squares[index].pixels, label)
+            augmented.append(self._augment(random, pixels, gently))
+        augmented += [another_file(random, pixels) for pixels in augmented[:twins]]
+        views = [disease_view(to_tensor([pixels])) for pixels in augmented]
         return torch.cat(views), {"labels": torch.cat([labels, labels[:twins]])}
 
     def _add_synthetic_lesions(self, random: Generator, pixels: Pixels, label: Tensor) -> Pixels:
@@ -161,7 +164,7 @@ class DiseaseData:
                 known[name].fill_(value)
         return draw_lesions(random, pixels, referable)
 
-    def _vary(self, random: Generator, pixels: Pixels, gently: bool) -> Pixels:
+    def _augment(self, random: Generator, pixels: Pixels, gently: bool) -> Pixels:
         size = len(pixels)
         centre = size * (0.5 + random.uniform(-0.015, 0.015, 2))
         if gently:
