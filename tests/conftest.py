@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from PIL import Image
 from sample_photo import demo_photo
+from scripted_clinic import ScriptedClinic
 from tiny_data import write_data
 
 from edgeretina import Screener
@@ -68,3 +69,9 @@ def tiny_manifest(tmp_path_factory):
 @pytest.fixture(scope="session")
 def prepared_cache(tmp_path_factory):
     return tmp_path_factory.mktemp("prepared")
+
+
+@pytest.fixture
+def scripted(tmp_path, screener):
+    (tmp_path / "project").mkdir()
+    return ScriptedClinic(tmp_path / "project", screener)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..measurements.catalogue import LENGTH, MEASUREMENTS
+from ..report.outputs import output_values
 from .rows import Record
 
 
@@ -44,6 +45,7 @@ _FIRST = [
     _NUMBER,
     _plain("source", "The photo's path."),
     _plain("outcome", "refer, no_finding, retake or not_fundus. Empty after an error, or without diseases."),
+    _plain("urgent", "1 if the referral should not wait."),
     _plain("explanation", "The rule that decided, with its figure and threshold."),
     _LIMITED_TO,
     _plain("error", "Why the photo has no result."),
@@ -101,19 +103,10 @@ def photo_columns(
 
 def output_columns(row: Record) -> Iterator[Column]:
     """For each declared output that has no columns of its own, by its type."""
-    for name, described in row.get("output_types", {}).items():
-        keys, kind, unit = ("outputs", name), described["type"], described["unit"]
-        if kind == "value":
-            yield Column(name, keys, f"The output {name}.", unit)
-        elif kind == "point":
-            for at, axis in enumerate("xy"):
-                yield Column(f"{name}_{axis}", (*keys, at), f"The point {name}.", unit)
-        else:
-            meaning = "The probability of" if kind == "scores" else "The share of the field's square that is"
-            for part in row["outputs"][name]:
-                yield Column(f"{name}_{part}", (*keys, part), f"{meaning} {part}, by {name}.")
-        if kind == "mask":
-            yield Column(f"{name}_mask", ("files", f"{name}_mask"), "A PNG: 0 background, then each class.")
+    yield from (Column(each.name, each.keys, each.meaning, each.unit) for each in output_values(row))
+    for key in row.get("files", ()):
+        if key.endswith("_mask") and key not in ("vessel_mask", "disc_mask"):
+            yield Column(key, ("files", key), "A PNG: 0 background, then each class.")
 
 
 def patient_columns(diseases: Iterable[str]) -> list[Column]:
@@ -126,6 +119,7 @@ def patient_columns(diseases: Iterable[str]) -> list[Column]:
         _NUMBER,
         *_PATIENT,
         _plain("outcome", "Any refer wins. no_finding takes a cleared photo of each eye."),
+        _plain("urgent", "1 if the referral should not wait, by any of the patient's photos; else 0."),
         _plain("explanation", "Why the patient has this outcome."),
         _LIMITED_TO,
         _plain("photos", "How many photos count for the patient, errors included."),

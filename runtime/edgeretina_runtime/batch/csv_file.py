@@ -17,7 +17,7 @@ _FORMULA = re.compile(r"(?!-?\d+([.,]\d+)?\Z)\s*[=+\-@\t\r]")
 
 
 class NumberedCsv:
-    """A table whose first column counts the rows. A row that the file already has is copied, not made again."""
+    """A table whose first column counts the rows. A row that the file has is copied, not made again."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

@@ -78,25 +78,20 @@ class _Migration:
         return row
 
     def _working_folder(self, row: Record) -> Path | None:
-        source = Path(row["source"])
-        if source.is_absolute() and Path(row.get("paired_by", source)).is_absolute():
+        source, typed = Path(row["source"]), row.get("paired_by", DICOM)
+        if source.is_absolute() and (typed == DICOM or Path(typed).is_absolute()):
             return Path.cwd()
         for base in self.working_folders:
-            if new_id(self._locate(base / source)) == row["photo_id"].partition("-")[0]:
-                if (
-                    not source.is_absolute()
-                    or row["paired_by"] == DICOM
-                    or (base / row["paired_by"]).exists()
-                ):
-                    return base
+            # The ID was a hash of where the file was. An absolute path fits any base, so seek its manifest.
+            fits = new_id(self._locate(base / source)) == row["photo_id"].partition("-")[0]
+            if fits and (not source.is_absolute() or (base / typed).exists()):
+                return base
         # The files have moved since.
         for base in self.working_folders:
             if (base / source).exists():
                 if photo_sha256(str(base / source)) == row["photo_sha256"]:
                     return base
-            elif "paired_by" in row and json.dumps(row.get("manifest")) in self.listed_cells(
-                base / row["paired_by"]
-            ):
+            elif typed != DICOM and json.dumps(row["manifest"]) in self.listed_cells(base / typed):
                 return base
         return None
 

@@ -9,7 +9,6 @@ import contextlib
 import json
 import os
 import zlib
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 

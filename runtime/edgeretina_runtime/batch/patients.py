@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ..bundle.pipeline import Pipeline
 from ..report.photo import PhotoView
+from ..report.wording import is_urgent
 from ..results.patient import judge_patient
 from .rows import Record
 
@@ -31,17 +32,17 @@ def patient_record(pipeline: Pipeline, rows: Sequence[Record]) -> Record:
     record = {
         **{key: latest.get(key) for key in ("patient", "visit", "paired_by", "manifest_location")},
         "outcome": judgement.outcome,
+        "urgent": any(map(is_urgent, counted)),
         "limited_to": _limit(counted),
         "photos": len(counted),
         "errors": sum("error" in row for row in rows),
         "diseases": {name: disease.to_dict() for name, disease in judgement.diseases.items()},
         **deciding,
     }
-    if not any("diseases" in (row["options"]["tasks"] or ["diseases"]) for row in rows):
-        if judgement.outcome != "refer":
-            return record | {"outcome": None, "explanation": "Diseases were not looked for."}
     if judgement.outcome == "refer":
         return record | {"explanation": _why_referred(counted)}
+    if not any("diseases" in (row["options"]["tasks"] or ["diseases"]) for row in rows):
+        return record | {"outcome": None, "explanation": "Diseases were not looked for."}
     if judgement.outcome == "no_finding":
         return record | _clearance(counted, pipeline.manifest.kind)
     return record | {"explanation": _why_not_cleared(counted, deciding, pipeline.manifest.kind)}
@@ -70,13 +71,14 @@ def _clearance(rows: Sequence[Record], kind: str) -> Record:
 
 
 def _why_referred(rows: Sequence[Record]) -> str:
-    referring = {row["eye_stated"]: row for row in reversed(rows) if row.get("outcome") == "refer"}
-    reasons = [
-        f"{f'{eye.capitalize()} eye' if eye else 'A photo'}: {row['explanation'] or 'A disease is flagged.'}"
-        + " The manifest no longer lists this photo." * row.get("unlisted", False)
-        for eye in (*_EYES, None)
-        if (row := referring.get(eye))
-    ]
+    reasons = []
+    for eye in (*_EYES, None):
+        if referring := [row for row in rows if row["eye_stated"] == eye and row.get("outcome") == "refer"]:
+            row = max(referring, key=is_urgent)
+            subject = (f"{eye.capitalize()} eye" if eye else "A photo") + ", urgent" * is_urgent(row)
+            reasons.append(f"{subject}: {row['explanation'] or 'A disease is flagged.'}")
+            if row.get("unlisted"):
+                reasons.append("The manifest no longer lists this photo.")
     return " ".join(reasons or _failing_eyes(rows))
 
 

@@ -1,8 +1,8 @@
-"""What a later run may do to a row. `identity.py` says which rows are a photo's.
+"""What a later run may do to a row. `matching.py` finds which rows are a photo's.
 
 - A row is replaced only by a row of the same photo, and a result never by an error.
-- A later screening does at least the earlier one's tasks, and a photo that was referred stays referred.
-- Only a manifest changes whose photo it is. A run that names the file alone keeps the row's patient.
+- A later screening does at least the earlier one's tasks, and a referral stays, as does its urgency.
+- Only a manifest changes whose photo it is. A run that names no patient for it keeps the row's.
 - A row that its manifest has dropped is `unlisted`: it can still refer its patient, but never clear them.
 """
 
@@ -10,7 +10,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from .identity import Identity, Match
+from ..report.wording import is_urgent
+from .identity import Identity
+from .matching import Match
 from .rows import Record
 
 _LISTING_FIELDS = ("manifest", "manifest_id", "manifest_location", "patient", "visit", "paired_by")
@@ -22,21 +24,24 @@ def rows_to_unlist(matches: Sequence[Match], rows: Iterable[Identity]) -> Iterat
     Other patients' rows are left alone, since a clinic may write each day's list over the last.
     """
     listed = [each for each in matches if each.photo.manifest_id]
-    visits = {each.photo.visit_key for each in listed if each.photo.patient}
-    photos = {(each.photo.manifest_id, each.photo.sha256) for each in listed if each.photo.sha256}
+    if not listed:
+        return
     now = {row.photo_id: each.photo for each in listed for row in each.rows}
-    # A patient who loses a photo to another is touched too, even if the manifest no longer names them.
-    visits |= {
-        row.visit_key for each in listed for row in each.rows if row.listed_patient and each.photo.patient
-    }
-    for row in rows if listed else ():
+    # A file is known by its bytes, or by its place if it has gone.
+    files = {(each.photo.manifest_id, each.photo.sha256 or each.photo.location) for each in listed}
+    # These include the visit that loses a photo to another, even if the manifest no longer names it.
+    visits = {one.visit_key for each in listed if each.photo.patient for one in (each.photo, *each.rows)}
+    for row in rows:
         if row.is_unlisted or not row.listed_patient:
             continue
         if photo := now.get(row.photo_id):
             # If it is listed in another way, it must not clear anyone until it has been screened again.
             if photo.manifest_id == row.manifest_id and photo.listing != row.listing and not row.is_error:
                 yield row
-        elif row.visit_key in visits or (row.manifest_id, row.sha256) in photos:
+        elif (
+            row.visit_key in visits
+            or {(row.manifest_id, row.sha256), (row.manifest_id, row.location)} & files
+        ):
             yield row
 
 
@@ -44,12 +49,12 @@ def continue_row(earlier: Record, blank: Record, known_tasks: Collection[str]) -
     """The blank row with which to screen a photo again, so that nothing of the earlier row is lost."""
     options, before = dict(blank["options"]), earlier["options"]
     row = blank | {"photo_id": earlier["photo_id"], "options": options}
-    is_relisted = "patient" in blank or blank.get("manifest_id") == earlier.get("manifest_id")
-    if "manifest" in earlier and not is_relisted and ("patient" in earlier or "manifest" not in blank):
+    loses_manifest = "manifest" in earlier and "manifest" not in blank
+    if loses_manifest or (Identity.of(earlier).listed_patient and "patient" not in blank):
         row |= {key: earlier[key] for key in (*_LISTING_FIELDS, "eye_stated", "unlisted") if key in earlier}
         options["eye"] = before["eye"]
         options["microns_per_px"] = before["microns_per_px"] or options["microns_per_px"]
-    if options["tasks"] and "error" not in earlier:
+    if options["tasks"] and "error" not in earlier:  # None stands for all tasks
         if "diseases" not in options["tasks"]:
             options["refer"] = before["refer"]
         both = before["tasks"] and dict.fromkeys([*before["tasks"], *options["tasks"]])
@@ -85,18 +90,22 @@ def successor(earlier: Record, row: Record) -> Record | None:
     if "error" in row:
         is_news = "error" in earlier and earlier | {"screened_at": row["screened_at"]} != row
         return row if is_news else None
-    if earlier.get("outcome") != "refer" or row["outcome"] == "refer":
+    if earlier.get("outcome") != "refer" or (
+        row["outcome"] == "refer" and is_urgent(row) >= is_urgent(earlier)
+    ):
         return row
     referral = earlier.get("earlier_referral") or {
         key: earlier.get(key) for key in ("screened_at", "bundle_sha256", "explanation")
     }
-    explanation = (
-        f"This photo was referred on {referral['screened_at'][:10]}, and a referral stays. "
-        f"{referral['explanation'] or ''} With another bundle or other options, it has since given "
-        f"{row['outcome'] or 'no outcome'}."
+    since = "a referral that can wait" if row["outcome"] == "refer" else row["outcome"] or "no outcome"
+    sentences = (
+        f"This photo was referred on {referral['screened_at'][:10]}, and a referral stays.",
+        referral["explanation"],
+        f"With another bundle or other options, it has since given {since}.",
     )
-    return row | {
+    kept = {
         "outcome": "refer",
-        "explanation": " ".join(explanation.split()),
+        "explanation": " ".join(filter(None, sentences)),
         "earlier_referral": referral,
     }
+    return row | kept | ({"urgent": True} if is_urgent(earlier) else {})

@@ -15,6 +15,7 @@ from ..datasets.manifests import Row
 from ..errors import PhotoError, UsageError
 from ..measurements.catalogue import scale_input
 from ..photo import read_file, read_photo
+from ..report.outputs import describe_outputs
 from ..screening.screener import Screener
 from .identity import DICOM, short_hash
 from .inputs import Item
@@ -89,7 +90,7 @@ def screen_row(screener_for: Callable[[list[str] | None], Screener], row: Record
     if options.masks and result.segments is not None:
         files["segments"] = f"segments/{stem}.csv"
         result.segments.save(out / files["segments"])
-    row["output_types"] = result.outputs.describe()
+    row["output_types"] = describe_outputs(result.outputs.declared)
     row["thresholds"] = _thresholds(screener.bundle.manifest) if result.diseases else {}
     return result.to_dict() | row | {"screened_at": now(), "files": files}
 

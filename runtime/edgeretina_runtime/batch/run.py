@@ -18,9 +18,10 @@ from ..results.examine import Stated
 from ..screening.screener import Screener
 from . import format1
 from .folder import check_kind, claim, write_mark
-from .identity import Identity, match_photos, new_id
+from .identity import Identity, new_id
 from .inputs import Inputs, Item, find_inputs, no_photos
 from .log import ResultLog
+from .matching import match_photos
 from .replacement import continue_row, is_up_to_date, relocated, rows_to_unlist, successor
 from .rows import Options, Record, blank_row, photo_sha256
 from .tables import Summary, Tables
@@ -95,10 +96,9 @@ class Batch:
             return row
         earlier = self.log.read(row["photo_id"])
         if "error" not in earlier and row["photo_sha256"] not in (None, earlier["photo_sha256"]):
-            # The file was overwritten since it was hashed, so this is another photo.
-            if "manifest" in earlier:
-                self.log.append(earlier | {"unlisted": True})
-            return self.add(row | {"photo_id": new_id(row["location"], self.log.lines)})
+            # The file was overwritten since it was hashed. This is another photo, and perhaps someone else's.
+            unlisted = {"unlisted": True} if "manifest" in row else {}
+            return self.add(row | unlisted | {"photo_id": new_id(row["location"], self.log.lines)})
         if kept := successor(earlier, row):
             self.log.append(kept)
         return kept or row

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
@@ -31,6 +31,7 @@ class Summary:
 
     outcomes: Counter[str] = field(default_factory=Counter)
     patients: Counter[str] = field(default_factory=Counter)
+    urgent: int = 0  # of the referrals: patients' visits, and photos with no patient
     limited_to: Counter[str] = field(default_factory=Counter)  # cleared photos, by the diseases looked for
     quality_reasons: Counter[str] = field(default_factory=Counter)
     empty_cells: dict[str, Counter[str]] = field(default_factory=dict)  # by measurement, then by reason
@@ -69,8 +70,7 @@ class Tables:
     def __init__(self, log: ResultLog, pipeline: Pipeline) -> None:
         self._log, self._pipeline = log, pipeline
         self._files = {name: NumberedCsv(log.out / name) for name in (TABLE, PATIENTS)}
-        self._outlines: list[_Outline] = []
-        self._outline_numbers: dict[_Outline, int] = {}
+        self._outlines: dict[_Outline, int] = {}  # numbered, since a number is quicker to count
         self._outline_of: dict[_Version, int] = {}
         self._worklist: dict[_Visit, WorklistLine] = {}
 
@@ -85,7 +85,7 @@ class Tables:
         }
         patients = {visit: line for visit, line in self._worklist.items() if line.is_patient}
         counts = Counter(self._outline_of[version] for version in versions)
-        outlines = {self._outlines[number]: count for number, count in counts.items()}
+        outlines = {outline: counts[number] for outline, number in self._outlines.items() if counts[number]}
         is_measured = any(each.is_measured for each in outlines)
 
         def union(part: str) -> dict[Any, None]:
@@ -96,7 +96,7 @@ class Tables:
             PATIENTS: patient_columns(union("diseases")),
         }
         self._write_tables(columns, versions, patients)
-        summary = _summarise(outlines, patients.values())
+        summary = _summarise(outlines, self._worklist.values())
         with atomic_write(self._log.out / SUMMARY) as draft:
             record = {"photos": summary.outcomes.total(), **vars(summary)}
             draft.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
@@ -134,15 +134,15 @@ class Tables:
     def _worklist_line(self, visit: _Visit) -> WorklistLine:
         sheet = self._sheet(visit)
         for version, row in zip(visit, sheet.rows, strict=True):
-            outline = _Outline.of(row)
-            self._outline_of[version] = self._outline_numbers.setdefault(outline, len(self._outlines))
-            if len(self._outline_numbers) > len(self._outlines):
-                self._outlines.append(outline)
+            self._outline_of[version] = self._outlines.setdefault(_Outline.of(row), len(self._outlines))
         return sheet.worklist_line(version=short_hash(visit, self._pipeline.bundle.sha256))
 
 
-def _summarise(outlines: dict[_Outline, int], patients: Iterable[WorklistLine]) -> Summary:
-    summary = Summary(patients=Counter(line.outcome for line in patients))
+def _summarise(outlines: dict[_Outline, int], worklist: Collection[WorklistLine]) -> Summary:
+    summary = Summary(
+        patients=Counter(line.outcome for line in worklist if line.is_patient),
+        urgent=sum(line.is_urgent for line in worklist),
+    )
     for outline, count in outlines.items():
         summary.outcomes[outline.outcome] += count
         if outline.limited_to:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..report.photo import PhotoView
-from ..report.wording import OUTCOMES, amount, percent, title
+from ..report.wording import OUTCOMES, amount, is_urgent, percent, title
 from .folder import SUMMARY
 from .rows import Record
 from .run import BatchResult
@@ -25,6 +25,8 @@ def batch_lines(result: BatchResult, out: Path) -> Iterator[str]:
     yield f"Outcomes in {out}: {_counts(summary.outcomes)}."
     if summary.patients:
         yield f"Patients: {_counts(summary.patients)}."
+    if summary.urgent:
+        yield f"Urgent referrals: {summary.urgent}."
     for diseases, count in summary.limited_to.items():
         yield f"Photos whose no_finding is limited to {diseases}: {count}."
     if result.kept_referrals:
@@ -40,7 +42,7 @@ def batch_lines(result: BatchResult, out: Path) -> Iterator[str]:
 def row_line(row: Record) -> str:
     limit = PhotoView(row).limit
     outcome = (row.get("outcome") or "no outcome") + (f" (limited to {', '.join(limit)})" if limit else "")
-    return row.get("error") or f"{row['source']}: {outcome}"
+    return row.get("error") or f"{row['source']}: {outcome}{' (urgent)' * is_urgent(row)}"
 
 
 def row_lines(row: Record) -> Iterator[str]:

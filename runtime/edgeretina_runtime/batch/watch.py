@@ -70,9 +70,8 @@ class _Watch:
         next_look, next_update, shown_size = 0.0, 0.0, -1
         try:
             while not self.should_stop():
-                if (
-                    size := self.batch.log.path.stat().st_size
-                ) != shown_size and time.monotonic() > next_update:
+                size = self.batch.log.path.stat().st_size
+                if size != shown_size and time.monotonic() > next_update:
                     shown_size, next_update = size, _do_chore(self.batch.tables.update)
                 if time.monotonic() > next_look:
                     next_look = _do_chore(self.look)

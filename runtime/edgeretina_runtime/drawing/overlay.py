@@ -53,11 +53,12 @@ def draw_overlay(scene: Scene, max_side_px: int | None = None, style: str = "pho
     if style == "multiloss":
         labels = scene.vessels.labels((width, height)) if scene.vessels else np.zeros((height, width), int)
         return MULTILOSS_COLOURS[labels]
-    return draw_in_frame(scene, Frame((0, 0, *scene.size), (width, height)))
+    frame = Frame((0, 0, *scene.size), (width, height))
+    return draw_marks(photo_in_frame(scene, frame), scene, frame)
 
 
-def draw_in_frame(scene: Scene, frame: Frame) -> NDArray[np.uint8]:
-    picture = photo_in_frame(scene, frame)
+def draw_marks(picture: NDArray[np.uint8], scene: Scene, frame: Frame) -> NDArray[np.uint8]:
+    """Draws on `picture`, which is from `photo_in_frame`, and returns it."""
     field_px = scene.field_px * frame.zoom[0]
     width_px = max(1, round(field_px * LINE_WIDTH))
     for output, mask in scene.masks:

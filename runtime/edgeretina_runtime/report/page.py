@@ -21,7 +21,7 @@ from ..atomic_write import atomic_write
 from ..drawing.colours import COLOURS
 from ..measurements.catalogue import MEASUREMENTS, ZONES
 from .sheet import EYES, Sheet, WorklistLine
-from .wording import OUTCOMES, percent, precise_percent, sentence, title
+from .wording import OUTCOMES, STATUSES, percent, precise_percent, sentence, title
 
 SHEETS_PER_PART = 250
 
@@ -29,7 +29,7 @@ SHEETS_PER_PART = 250
 def write_report(
     out: Path, lines: Sequence[WorklistLine], sheet_of: Callable[[str], Sheet], kind: str, is_measured: bool
 ) -> None:
-    """Write `out/report.html`. `lines` are in the order of their first photos; `sheet_of` takes a line's ID."""
+    """Write `out/report.html`. `lines` come in the order of screening. `sheet_of` takes a line's ID."""
 
     def render(line: WorklistLine) -> str:
         return _environment().get_template("sheet.html").render(sheet=sheet_of(line.id), kind=kind)
@@ -52,6 +52,7 @@ def write_report(
             kind=kind,
             is_measured=is_measured,
             counts=Counter(line.outcome for line in lines),
+            urgent=sum(line.is_urgent for line in lines),
             limited=sum(line.is_limited for line in lines),
             patients=sum(line.is_patient for line in lines),
             worklist=",\n".join(f"[{index // SHEETS_PER_PART},{lines[index].data}]" for index in order),
@@ -79,7 +80,12 @@ def _environment() -> jinja2.Environment:
         percent=percent, precise_percent=precise_percent, title=title, sentence=sentence
     )
     environment.globals.update(
-        OUTCOMES=OUTCOMES, COLOURS=COLOURS, MEASUREMENTS=MEASUREMENTS, ZONES=ZONES, EYES=EYES
+        OUTCOMES=OUTCOMES,
+        STATUSES=STATUSES,
+        COLOURS=COLOURS,
+        MEASUREMENTS=MEASUREMENTS,
+        ZONES=ZONES,
+        EYES=EYES,
     )
     return environment
 

@@ -11,7 +11,8 @@ from typing import Any
 from urllib.parse import quote
 
 from ..measurements.catalogue import KINDS, REASONS
-from .wording import amount, outcome_of, percent, title
+from .outputs import OutputValue, output_colours, output_values
+from .wording import amount, outcome_of, percent, status_of, title
 
 _EYE_HEADERS = ("eye", "laterality", "side")
 _NAMING_HEADER = re.compile("patient|subject|participant|visit|exam", re.IGNORECASE)
@@ -48,6 +49,10 @@ class PhotoView:
     def outcome(self) -> str:
         return outcome_of(self.row)
 
+    @property
+    def status(self) -> str:
+        return status_of(self.row)
+
     @cached_property
     def name(self) -> str:
         # A Windows path is split at either kind of slash, so results read alike wherever they were made.
@@ -81,7 +86,7 @@ class PhotoView:
 
     @property
     def summary(self) -> str:
-        """A few words for the worklist: the likeliest disease that refers, or what is wrong with the photo."""
+        """A few words for the worklist: the likeliest disease that refers, or the photo's faults."""
         if self.outcome != "refer":
             return "" if self.outcome == "not_fundus" else ", ".join(reason for reason, _ in self.faults)
         if flagged := self.referring_findings:
@@ -128,25 +133,12 @@ class PhotoView:
         quality = self.row.get("quality", {})
         return list(zip(map(title, quality.get("reasons", ())), quality.get("advice", ()), strict=True))
 
-    def output_lines(self) -> Iterator[tuple[str, str]]:
-        """A title and a text for each declared output that the report has no place of its own for."""
-        for name, described in self.row.get("output_types", {}).items():
-            value, unit = self.row["outputs"][name], described["unit"]
-            if described["type"] == "value":
-                yield title(name), f"{amount(value, unit)} {unit}"
-            elif described["type"] == "point":
-                yield title(name), f"{value[0]:.0f}, {value[1]:.0f} {unit}"
-            else:
-                show = percent if described["type"] == "scores" else "{:.2%} of the field's square".format
-                yield from ((f"{title(name)}: {part}", show(number)) for part, number in value.items())
+    @property
+    def outputs(self) -> list[OutputValue]:
+        return output_values(self.row)
 
     def output_colours(self) -> Iterator[tuple[str, str]]:
-        """For the legend, a title and a CSS colour for each mark of those outputs."""
-        for name, described in self.row.get("output_types", {}).items():
-            parts = self.row["outputs"][name] if described["type"] == "mask" else ()
-            titles = [f"{title(name)}: {part}" for part in parts] or [title(name)] * len(described["colours"])
-            for text, colour in zip(titles, described["colours"], strict=True):
-                yield text, "#{:02x}{:02x}{:02x}".format(*colour)
+        return output_colours(self.row)
 
     def masks(self) -> list[tuple[str, str | None]]:
         return [(title(key), self.url(key)) for key in self.row.get("files", {}) if key.endswith("_mask")]

@@ -1,4 +1,4 @@
-"""The picture files of one result: its masks, the photo with and without its overlay, and its activation maps."""
+"""The picture files of one result: masks, the photo with and without its overlay, and activation maps."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ..drawing.overlay import draw_in_frame, photo_in_frame
+from ..drawing.overlay import draw_marks, photo_in_frame
 from ..drawing.placement import Frame, square
 from ..results.result import Result
 
@@ -50,8 +50,9 @@ def _pictures(result: Result, stem: str, masks: bool) -> Iterator[tuple[str, str
         name = quote(output.tensor.removesuffix("_mask"), safe="")
         yield f"{name}_mask", f"masks/{stem}_{name}.png", _indexed(mask.map.labels(), palette, "RGB")
     scene, frame = result.scene(), _frame(result)
-    yield "preview", f"previews/{stem}.jpg", Image.fromarray(photo_in_frame(scene, frame))
-    yield "overlay", f"overlays/{stem}.jpg", Image.fromarray(draw_in_frame(scene, frame))
+    photo = photo_in_frame(scene, frame)
+    yield "preview", f"previews/{stem}.jpg", Image.fromarray(photo)
+    yield "overlay", f"overlays/{stem}.jpg", Image.fromarray(draw_marks(photo, scene, frame))
     for name, disease in result.diseases.items():
         if disease.flagged and disease.evidence:
             levels = np.asarray(cv2.resize(disease.evidence.planes[0], (MAP_SIDE_PX, MAP_SIDE_PX)), np.uint8)

@@ -11,7 +11,7 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from .photo import PhotoView
-from .wording import OUTCOMES, outcome_of, sentence, title
+from .wording import OUTCOMES, STATUSES, is_urgent, outcome_of, sentence, status_of, title
 
 EYES = ("right", "left")  # as a clinician faces the patient
 _DETAILS_IN_WORKLIST = 3
@@ -24,6 +24,7 @@ class WorklistLine:
     version: str  # changes whenever the sheet does
     outcome: str
     is_patient: bool
+    is_urgent: bool
     is_limited: bool  # its `no_finding` speaks of only some diseases
     priority: tuple[int, bool, float]  # the lowest is the most pressing
     data: str  # JSON, for the page's script
@@ -38,9 +39,11 @@ class Sheet:
 
     @cached_property
     def photos(self) -> list[PhotoView]:
-        """Those that decided an eye first, and those that the manifest has dropped last."""
+        """The urgent first, then those that decided an eye, and those that the manifest has dropped last."""
         deciding = [self.patient.get(eye) for eye in EYES] if self.patient else []
-        rows = sorted(self.rows, key=lambda row: (row not in deciding, row.get("unlisted", False)))
+        rows = sorted(
+            self.rows, key=lambda row: (not is_urgent(row), row not in deciding, row.get("unlisted", False))
+        )
         return [PhotoView(row) for row in rows]
 
     @property
@@ -50,6 +53,10 @@ class Sheet:
     @property
     def outcome(self) -> str:
         return outcome_of(self.verdict)
+
+    @property
+    def status(self) -> str:
+        return status_of(self.verdict)
 
     @property
     def limit(self) -> list[str]:
@@ -82,7 +89,9 @@ class Sheet:
         first, *others = [each for each in self.photos if not each.is_unlisted] or self.photos
         return {
             header: text
-            for header, text in sorted(first.cells.items(), key=lambda cell: not _PERSONAL_HEADER.search(cell[0]))
+            for header, text in sorted(
+                first.cells.items(), key=lambda cell: not _PERSONAL_HEADER.search(cell[0])
+            )
             if all(each.cells.get(header, text) == text for each in others)
         }
 
@@ -103,18 +112,26 @@ class Sheet:
             "origin": self.origin,
             "details": list(self.details.items())[:_DETAILS_IN_WORKLIST],
             "outcome": self.outcome,
+            "status": self.status,
             "limit": ", ".join(map(title, self.limit)),
             "why": self._short_reason([finding.title for finding in flagged]),
-            "eyes": [each and [each.outcome, each.summary, bool(each.limit)] for each in eyes],
+            "eyes": [each and [each.status, each.summary, bool(each.limit)] for each in eyes],
             "time": self.screened_at[:19] + "Z",
             "words": " ".join(dict.fromkeys(words)),
         }
         text = json.dumps({key: value for key, value in data.items() if value}, ensure_ascii=False)
         highest = max((finding.probability for finding in flagged), default=0)
-        priority = list(OUTCOMES).index(self.outcome), not self.patient, -highest
-        # No text can then end the script element that holds it.
-        text = text.replace("<", "\\u003c")
-        return WorklistLine(self.id, version, self.outcome, bool(self.patient), bool(self.limit), priority, text)
+        priority = list(STATUSES).index(self.status), not self.patient, -highest
+        return WorklistLine(
+            id=self.id,
+            version=version,
+            outcome=self.outcome,
+            is_patient=bool(self.patient),
+            is_urgent=is_urgent(self.verdict),
+            is_limited=bool(self.limit),
+            priority=priority,
+            data=text.replace("<", "\\u003c"),  # so that no text can end the script element that holds it
+        )
 
     def _short_reason(self, diseases: list[str]) -> str:
         if diseases:

@@ -26,12 +26,19 @@ OUTCOMES = {
         "No finding", "Nothing that calls for referral was flagged. This does not rule out disease."
     ),
 }
+# What a badge can say. An urgent referral's outcome is still `refer`.
+STATUSES = {
+    "urgent": Outcome("Refer urgently", "A specialist should examine this patient without delay."),
+    **OUTCOMES,
+}
 
 _TITLES = {
     "amd": "Macular degeneration (AMD)",
     "other": "Other abnormality",
     "referable_dr": "Referable diabetic retinopathy",
     "severe_dr": "Severe diabetic retinopathy",
+    "macular_edema": "Macular oedema",
+    "dr_grade": "Retinopathy grade, 0 to 4",
     "not_fundus": "Not a retina",
     "crae": "CRAE",
     "crve": "CRVE",
@@ -48,6 +55,15 @@ _TITLES = {
 def outcome_of(row: Mapping[str, Any]) -> str:
     """A key of `OUTCOMES`, for a photo's row or a patient's."""
     return "error" if "error" in row else row["outcome"] or "undecided"
+
+
+def is_urgent(row: Mapping[str, Any]) -> bool:
+    return row.get("outcome") == "refer" and bool(row.get("urgent"))
+
+
+def status_of(row: Mapping[str, Any]) -> str:
+    """A key of `STATUSES`."""
+    return "urgent" if is_urgent(row) else outcome_of(row)
 
 
 @cache

@@ -47,18 +47,19 @@ document.addEventListener("DOMContentLoaded", () => {
     return made;
   }
 
-  function badge(outcome, isLimited) {
-    const text = data.titles[outcome] + (isLimited ? " (limited)" : "");
-    return element("span", { className: `badge ${outcome} ${isLimited ? "limited" : ""}` }, text);
+  // A status is an outcome, or "urgent" for a referral that should not wait.
+  function badge(status, isLimited) {
+    const text = data.titles[status] + (isLimited ? " (limited)" : "");
+    return element("span", { className: `badge ${status} ${isLimited ? "limited" : ""}` }, text);
   }
 
   const small = (text) => text && element("small", {}, element("bdi", {}, text));
 
   function eyeCell(line, index) {
     const cell = element("td", { className: "eye" });
-    const [outcome, summary, isLimited] = line.eyes[index] ?? [];
+    const [status, summary, isLimited] = line.eyes[index] ?? [];
     cell.dataset.label = index ? "Left eye" : "Right eye";
-    if (outcome) cell.append(badge(outcome, isLimited), small(summary));
+    if (status) cell.append(badge(status, isLimited), small(summary));
     else if (line.patient) cell.append(element("span", { className: "badge retake" }, "No photo"));
     return cell;
   }
@@ -69,9 +70,9 @@ document.addEventListener("DOMContentLoaded", () => {
     const link = element("a", { href: address({ sheet: line.id }, from) }, element("bdi", {}, line.name));
     return element(
       "tr",
-      { className: line.outcome },
+      { className: line.status },
       element("th", { scope: "row" }, link, small(about.filter(Boolean).join(" · ") || (line.patient ? "" : "No patient"))),
-      element("td", { className: "outcome" }, badge(line.outcome, line.limit), small(line.limit && `Only: ${line.limit}`)),
+      element("td", { className: "outcome" }, badge(line.status, line.limit), small(line.limit && `Only: ${line.limit}`)),
       ...(data.hasEyes ? [eyeCell(line, 0), eyeCell(line, 1)] : []),
       element("td", { className: "why" }, line.why),
       element("td", { className: "quiet when" }, timeFormat.format(new Date(line.time))),
@@ -88,7 +89,7 @@ document.addEventListener("DOMContentLoaded", () => {
     const terms = query.split(/\s+/);
     return lines.filter((line) => {
       const eyes = line.eyes.map((eye) => eye?.[1]);
-      line.text ??= fold([line.name, line.visit, line.origin, line.words, line.why, ...eyes, data.titles[line.outcome]].join(" "));
+      line.text ??= fold([line.name, line.visit, line.origin, line.words, line.why, ...eyes, data.titles[line.status]].join(" "));
       return terms.every((term) => line.text.includes(term));
     });
   }
@@ -96,7 +97,7 @@ document.addEventListener("DOMContentLoaded", () => {
   function showList(isWhole = false) {
     const current = view();
     const { q = "", outcome = "", sort = "" } = current;
-    const matching = search(q).filter((line) => !outcome || line.outcome === outcome);
+    const matching = search(q).filter((line) => !outcome || [line.outcome, line.status].includes(outcome));
     if (orders.has(sort)) matching.sort(orders.get(sort));
     const page = Math.max(0, Math.min(Number(current.page) || 0, Math.ceil(matching.length / PAGE_SIZE) - 1));
     const first = page * PAGE_SIZE;
@@ -129,7 +130,7 @@ document.addEventListener("DOMContentLoaded", () => {
     const line = lines.find((each) => each.id === id);
     const others = lines.filter((each) => each !== line && each.patient && each.patient === line?.patient);
     const visitLink = (each) =>
-      element("a", { href: address({ sheet: each.id }) }, `${each.visit ?? "No date"} `, badge(each.outcome, each.limit));
+      element("a", { href: address({ sheet: each.id }) }, `${each.visit ?? "No date"} `, badge(each.status, each.limit));
     byId("visits").replaceChildren(...(others.length ? ["Other visits: ", ...others.map(visitLink)] : []));
     byId("back").href = address({ sheet: "" });
     byId("sheet").replaceChildren();
