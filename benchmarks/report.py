@@ -1,5 +1,7 @@
 """What the pictures cost beside a screening, and what the tables and the report cost as a folder grows."""
 
+import argparse
+import hashlib
 import io
 import itertools
 import json
@@ -15,6 +17,7 @@ from pathlib import Path
 from harness import DEMO_PHOTO, alternate, print_table
 
 import cv2
+import psutil
 from PIL import Image
 
 from edgeretina import Screener
@@ -40,54 +43,76 @@ def time_pictures(out: Path) -> None:
     print_table(alternate(calls, 15))
 
 
-def seconds_until(condition: Callable[[], bool]) -> float:
+def seconds_until(condition: Callable[[], bool], watcher: psutil.Popen) -> float:
     start = time.perf_counter()
     while not condition():
+        if watcher.poll() is not None:
+            sys.exit("The watch has ended.")
         time.sleep(0.1)
     return time.perf_counter() - start
 
 
-def time_watch(root: Path, rows: int) -> None:
-    """The folder's rows are copies of the demo photo's row, each with a photo and a sheet of its own."""
-    camera, out = root / "camera", root / "out"
-    camera.mkdir(parents=True)
+def cpu_seconds(process: psutil.Popen) -> float:
+    return sum(process.cpu_times()[:2])
+
+
+def fill(camera: Path, out: Path, rows: int) -> None:
+    """Each row is a copy of the demo photo's, with its own sheet, and a small file in `camera`."""
     subprocess.run([*SCREEN, DEMO_PHOTO, "--out", out], check=True, capture_output=True)
     row = json.loads((out / "results.jsonl").read_text())
     with (out / "results.jsonl").open("w") as file:
         for number in range(rows):
-            own = dict.fromkeys(("photo_id", "photo_sha256", "source", "location"), f"{number:016}")
-            print(json.dumps(row | own), file=file)
+            photo, content = camera / str(number // 1000) / f"{number}.jpg", b"%d" % number
+            photo.parent.mkdir(parents=True, exist_ok=True)
+            photo.write_bytes(content)
+            own = {"photo_id": f"{number:016}", "photo_sha256": hashlib.sha256(content).hexdigest()}
+            print(json.dumps(row | own | {"source": str(photo), "location": str(photo)}), file=file)
+
+
+def time_watch(root: Path, rows: int) -> None:
+    """The first new photos come while the watch is still checking the old ones, as after a restart."""
+    camera, out = root / "camera", root / "out"
+    fill(camera, out, rows)
 
     def is_shown(name: str) -> bool:
         with (out / "results.csv").open("rb") as table:
             table.seek(-20_000, io.SEEK_END)
             return name.encode() in table.read() and name.encode() in (out / "report.html").read_bytes()
 
-    def start_watch() -> tuple[subprocess.Popen[bytes], float]:
+    def start_watch() -> tuple[psutil.Popen, str]:
         (heartbeat := out / "heartbeat.json").unlink(missing_ok=True)
-        watcher = subprocess.Popen([*SCREEN, camera, "--out", out, "--watch"], stdout=subprocess.DEVNULL)
-        return watcher, seconds_until(lambda: heartbeat.exists() or watcher.poll() is not None)
+        watcher = psutil.Popen([*SCREEN, camera, "--out", out, "--watch"], stdout=subprocess.DEVNULL)
+        seconds = seconds_until(heartbeat.exists, watcher)
+        return watcher, f"{seconds:.1f} ({cpu_seconds(watcher):.1f})"
 
     watcher, first_start = start_watch()
     watcher.terminate()
     watcher.wait()
     watcher, restart = start_watch()
-    delays = []
+    delays, costs = [], []
     with watcher:
         for number in range(NEW_PHOTOS):
+            before = cpu_seconds(watcher)
             shutil.copyfile(DEMO_PHOTO, camera / f"new-{number}.jpg")
-            delays.append(seconds_until(partial(is_shown, f"new-{number}.jpg")))
+            delays.append(seconds_until(partial(is_shown, f"new-{number}.jpg"), watcher))
+            costs.append(cpu_seconds(watcher) - before)
+        megabytes = watcher.memory_info().rss / 1e6
         watcher.terminate()
-    print(f"| {rows} | {first_start:.1f} | {restart:.1f} | {min(delays):.1f} to {max(delays):.1f} |")
+    delay = f"{min(delays):.1f} to {max(delays):.1f} ({min(costs):.1f} to {max(costs):.1f})"
+    print(f"| {rows} | {first_start} | {restart} | {delay} | {megabytes:.0f} |")
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", nargs="+", type=int, default=[5_000, 50_000])
+    sizes = parser.parse_args().rows
     with tempfile.TemporaryDirectory() as scratch:
         time_pictures(Path(scratch, "pictures"))
-        print("\n| Rows | Writing every table and sheet, s | Restart, s | A new photo's row and sheet, s |")
-        print("| --- | --- | --- | --- |")
-        for rows in (5_000, 50_000):
-            time_watch(Path(scratch, str(rows)), rows)
+        print("\nWatch mode, in seconds. The CPU time of its main process is in brackets.")
+        print("| Rows | Writing every table and sheet | Restart | A new photo's row and sheet | MB |")
+        print("| --- | --- | --- | --- | --- |")
+        for rows in sizes:
+            time_watch(Path(scratch, str(rows)).resolve(), rows)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@ import json
 
 import numpy as np
 
+from edgeretina_runtime.batch.log import ResultLog
+from edgeretina_runtime.batch.tables import Tables
 from edgeretina_runtime.bundle.folder import Bundle
 from edgeretina_runtime.drawing.placement import PlacedMap
 from edgeretina_runtime.measurements.catalogue import Measurement
@@ -69,5 +71,40 @@ def drawn_result(**changes):
     return Result(**fields | changes)
 
 
-def write_results(out, rows):
-    (out / "results.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+def drawn_row(**changes):
+    """A line of `results.jsonl`. A change that is no field of a result goes into the line as it is."""
+    own = {name: changes.pop(name) for name in changes.keys() - Result.__dataclass_fields__.keys()}
+    result = drawn_result(**changes)
+    thresholds = {"glaucoma": 0.3, "cataract": 0.4, "normal": 0.5}
+    return result.to_dict() | {"eye_stated": result.eye, "thresholds": thresholds} | own
+
+
+def drawn_patient(patient, left=None, right=None, **cells):
+    """The rows of a patient whose eyes have these outcomes."""
+    return [
+        drawn_row(
+            source=f"{patient}{eye[0]}.jpg",
+            outcome=outcome,
+            eye=eye,
+            eye_seen=eye,
+            patient=patient,
+            manifest=cells,
+            **({} if outcome == "refer" else {"diseases": {}}),
+        )
+        for eye, outcome in (("left", left), ("right", right))
+        if outcome
+    ]
+
+
+def write_results(out, rows, pipeline):
+    """Writes a result folder with its tables and report. A row needs only what the test is about."""
+    with (out / "results.jsonl").open("w") as file:
+        for number, row in enumerate(rows):
+            usual = {"photo_id": str(number), "photo_sha256": str(number), "bundle_sha256": "0" * 64}
+            usual |= {"location": None, "folder_location": "out", "options": {"tasks": None}}
+            usual |= {"eye_stated": None, "screened_at": "2026-01-05T10:30:00.000+00:00"}
+            if "patient" in row:
+                usual |= {"manifest_id": "m", "paired_by": "m.csv"}
+            print(json.dumps(usual | row), file=file)
+    (tables := Tables(ResultLog(out), pipeline)).update()
+    return tables

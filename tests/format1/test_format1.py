@@ -1,13 +1,16 @@
 """What commit 959cee9 wrote still opens whole.
 
-Its bundle and runs come from git. That commit wrote the two zip files here: a reference for the demo photo
-and a plain picture, and a small conjunctiva bundle trained on drawn crescents.
+Its bundle, runs and program come from git. That commit wrote the two zip files here: a reference for
+the demo photo and a plain picture, and a small conjunctiva bundle trained on drawn crescents.
 """
 
+import csv
 import io
 import json
+import os
 import shutil
 import subprocess
+import sys
 import tarfile
 import zipfile
 from pathlib import Path
@@ -15,7 +18,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from in_chromium import trace_in_chromium
-from PIL import Image
+from PIL import Image, ImageDraw, ImageOps
 from sample_photo import demo_photo
 
 from edgeretina import PhotoError, Screener
@@ -34,7 +37,7 @@ def run(*words):
 
 @pytest.fixture(scope="module")
 def released(tmp_path_factory):
-    command = ["git", "archive", "959cee9", BUNDLE, RUNS]
+    command = ["git", "archive", "959cee9", "edgeretina", "runtime/edgeretina_runtime", RUNS]
     archive = subprocess.run(command, cwd=HERE.parents[1], capture_output=True, check=False)
     if archive.returncode:
         pytest.skip("needs the repository's history")
@@ -106,3 +109,68 @@ def test_a_conjunctiva_bundle_screens_and_passes_its_golden_case(tmp_path):
     pale = healthy + (healthy > 0) * np.uint8([0, 55, 55])
     found = [screener.screen(pixels).diseases["pallor"].probability for pixels in (healthy, pale)]
     assert found[0] < 0.5 < found[1] and screener.screen_patient(healthy, pale).outcome == "refer"
+
+
+@pytest.fixture(scope="module")
+def old_project(released, tmp_path_factory):
+    """That commit's `screen` on two patients, the second with exudates drawn on, and one more photo."""
+    root = tmp_path_factory.mktemp("old") / "project"
+    (root / "photos").mkdir(parents=True)
+    left = Image.open(demo_photo()).resize((700, 700))
+    spotted = left.copy()
+    for place in np.random.default_rng(0).integers(200, 500, (60, 2)).tolist():
+        ImageDraw.Draw(spotted).circle(place, 5, (250, 230, 120))
+    for name, picture in {
+        "1l": left,
+        "1r": ImageOps.mirror(left),
+        "2l": spotted,
+        "x": left.rotate(5),
+    }.items():
+        picture.save(root / "photos" / f"{name}.png", compress_level=1)
+    lines = ["image,patient,eye", *(f"photos/{name}.png,{name[0]},{name[1]}" for name in ("1l", "1r", "2l"))]
+    (root / "m.csv").write_text("\n".join(lines))
+    command = [sys.executable, "-m", "edgeretina", "screen", "m.csv", "photos", "--out", "out", "--jobs", "1"]
+    paths = os.pathsep.join([str(released), str(released / "runtime")])
+    subprocess.run(command, cwd=root, env=os.environ | {"PYTHONPATH": paths}, check=True, capture_output=True)
+    assert json.loads((root / "out" / "edgeretina.json").read_text()) == {"format_version": 1}
+    assert patients_in(root) == [("1", "no_finding"), ("2", "refer")]
+    shutil.copytree(root, root.with_name("as-written"))
+    return root
+
+
+@pytest.fixture(params=["in place", "moved"])
+def project(request, old_project, tmp_path):
+    shutil.rmtree(old_project, ignore_errors=True)
+    root = old_project if request.param == "in place" else tmp_path / "moved"
+    return shutil.copytree(old_project.with_name("as-written"), root)
+
+
+def patients_in(root):
+    with (root / "out" / "patients.csv").open(encoding="utf-8-sig") as file:
+        return [(line["patient"], line["outcome"]) for line in csv.DictReader(file)]
+
+
+def rows_in(root):
+    return [json.loads(line) for line in (root / "out" / "results.jsonl").read_text().splitlines()]
+
+
+def test_a_result_folder_opens_whole_and_screens_nothing_again(project, old, capsys):
+    before, where = rows_in(project), ("--out", project / "out", "--bundle", old.bundle.folder)
+    for paths in (["photos"], ["m.csv", "photos"]):
+        assert run("screen", *(project / path for path in paths), *where) == 0
+        assert "0 screened, 4 done before" in capsys.readouterr().out
+        assert patients_in(project) == [("1", "no_finding"), ("2", "refer")]
+    report = (project / "out" / "report.html").read_text(encoding="utf-8")
+    for was, row in zip(before, rows_in(project), strict=True):
+        assert all(row[key] == was[key] for key in was.keys() - {"source", "paired_by"})
+        assert was["files"]["overlay"] in report and (project / "out" / was["files"]["overlay"]).exists()
+
+
+def test_a_result_folder_continues_with_todays_bundle_and_rules(project, monkeypatch):
+    monkeypatch.chdir(project)
+    (project / "photos" / "2l.png").unlink()
+    Image.new("RGB", (500, 500), "white").save(project / "photos" / "blank.png")
+    (project / "m.csv").write_text((project / "m.csv").read_text().replace("1r.png", "blank.png"))
+    assert run("screen", "m.csv", "--out", "out", "--jobs", 1, "--refer", "myopia") == 1
+    assert patients_in(project) == [("1", "retake"), ("2", "refer")]
+    assert [Path(row["source"]).stem for row in rows_in(project)] == ["1l", "1r", "2l", "x", "blank"]

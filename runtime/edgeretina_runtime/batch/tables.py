@@ -85,7 +85,8 @@ class Tables:
         }
         patients = {visit: line for visit, line in self._worklist.items() if line.is_patient}
         counts = Counter(self._outline_of[version] for version in versions)
-        outlines = {outline: counts[number] for outline, number in self._outlines.items() if counts[number]}
+        numbered = list(self._outlines)
+        outlines = {numbered[number]: count for number, count in counts.items()}
         is_measured = any(each.is_measured for each in outlines)
 
         def union(part: str) -> dict[Any, None]:

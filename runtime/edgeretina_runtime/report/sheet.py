@@ -14,7 +14,7 @@ from .photo import PhotoView
 from .wording import OUTCOMES, STATUSES, is_urgent, outcome_of, sentence, status_of, title
 
 EYES = ("right", "left")  # as a clinician faces the patient
-_DETAILS_IN_WORKLIST = 3
+_DETAILS_IN_WORKLIST = 2
 _PERSONAL_HEADER = re.compile("name|birth|dob", re.IGNORECASE)
 
 

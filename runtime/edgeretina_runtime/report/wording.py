@@ -90,7 +90,7 @@ def sentence(explanation: str) -> str:
         words = title(found[0])
         return words[0].lower() + words[1:]
 
-    text = re.sub(r"\b(amd|[a-z]+(_[a-z]+)+)\b", in_words, explanation)
+    text = re.sub(r"\b(amd|[a-z]+(_[a-z]+)+)\b|(?<=of )other(?= is)", in_words, explanation)
     if "probability" not in text:
         return text
     return re.sub(r"\b[01]\.\d{3}\b", lambda found: precise_percent(float(found[0])), text)

@@ -20,6 +20,8 @@ def test_every_photo_of_a_tree_gets_one_row_and_its_own_pictures(clinic, screene
     for name in good:
         clinic.put(name, "right" if name.startswith("b") else "left")
     bad = [clinic.put("cut.jpg", clinic.jpegs["left"][:9000]), clinic.put("empty.tif", b"")]
+    Image.new("RGB", (29_000, 1), (200, 90, 40)).save(strip := clinic.root / "photos" / "strip.png")
+    bad.append(strip)
     for name in (".hidden.jpg", "a/._eye.jpg", ".trash/eye.jpg", "notes.txt", "Thumbs.db"):
         clinic.put(name, b"no photo")
     (clinic.root / "photos" / "a" / "loop").symlink_to("..")
@@ -27,13 +29,14 @@ def test_every_photo_of_a_tree_gets_one_row_and_its_own_pictures(clinic, screene
 
     printed = clinic.screen(".", "photos/a/eye.jpg", status=1)
     rows = {row["source"].removeprefix("photos/"): row for row in clinic.rows()}
-    assert len(clinic.rows()) == len(rows) == len(good) + 3
+    assert len(clinic.rows()) == len(rows) == len(good) + 4
     assert {name for name, row in rows.items() if "error" in row} == {
         "gone.jpg",
         *(path.name for path in bad),
     }
     assert all(("error" in row) != ("outcome" in row) for row in rows.values())
     assert "not photos: 2" in printed and "cut.jpg is cut off" in printed
+    assert "times as long as it is wide" in rows["strip.png"]["error"]
 
     files = [file for name in good for file in rows[name]["files"].values()]
     assert len(set(files)) == len(files) and all((clinic.out / file).is_file() for file in files)
@@ -49,7 +52,7 @@ def test_every_photo_of_a_tree_gets_one_row_and_its_own_pictures(clinic, screene
     assert "photos/眼底 1, left.JPG" in [line["source"] for line in table] and len(table) == len(rows)
     explained = {line["column"] for line in clinic.table("dictionary.csv") if line["meaning"]}
     assert explained >= set(table[0])
-    assert json.loads((clinic.out / "summary.json").read_text())["outcomes"]["error"] == 3
+    assert json.loads((clinic.out / "summary.json").read_text())["outcomes"]["error"] == 4
 
     # The output folder now lies among the inputs.
     before = clinic.rows()
@@ -60,31 +63,31 @@ def test_every_photo_of_a_tree_gets_one_row_and_its_own_pictures(clinic, screene
     assert len(clinic.rows()) == len(before)
 
 
-def test_a_changed_photo_bundle_or_option_is_screened_again_and_the_old_row_is_kept(clinic):
+def test_a_changed_photo_gets_a_row_and_a_changed_bundle_or_option_replaces_one(clinic):
     clinic.put("same.jpg")
     changing = clinic.put("changing.jpg")
     clinic.screen("photos", "--jobs", 1)
-    first = {row["source"]: row for row in clinic.rows()}
+    first = clinic.rows()
 
     written = changing.stat()
     clinic.put("changing.jpg", "blank")
     os.utime(changing, ns=(written.st_atime_ns, written.st_mtime_ns))
     assert "1 screened, 1 done before" in clinic.screen("photos")
-    old = first["photos/changing.jpg"]
-    assert clinic.rows("superseded.jsonl") == [old]
-    assert [row["outcome"] for row in clinic.rows()] == [first["photos/same.jpg"]["outcome"], "not_fundus"]
-    for file in old["files"].values():
-        assert (clinic.out / "superseded" / file).exists() and not (clinic.out / file).exists()
+    assert clinic.rows()[:2] == first and clinic.rows()[2]["outcome"] == "not_fundus"
 
     shipped = Bundle.open()
-    settings = shipped.manifest.settings | {"thresholds": [0.0] * 9}
-    other = Bundle(replace(shipped.manifest, settings=settings), shipped.files).save(clinic.root / "bundle")
-    assert "2 screened" in clinic.screen("photos", "--bundle", "bundle", "--no-masks")
-    assert {row["bundle_sha256"] for row in clinic.rows()} == {other.sha256}
-    assert {row["outcome"] for row in clinic.rows()} == {"refer", "not_fundus"}
-    assert not list((clinic.out / "masks").iterdir())
-    assert "2 screened" in clinic.screen("photos", "--bundle", "bundle")
-    assert (len(clinic.rows()), len(clinic.rows("superseded.jsonl"))) == (2, 5)
+    thresholds = [0.0] * len(shipped.manifest.settings["thresholds"])
+    manifest = replace(shipped.manifest, settings=shipped.manifest.settings | {"thresholds": thresholds})
+    other = Bundle(manifest, shipped.files).save(clinic.root / "bundle")
+    assert "2 screened" in clinic.screen("photos", "--bundle", "bundle", "--no-masks", "--jobs", 1)
+    overwritten, same, blank = clinic.rows()
+    assert overwritten == first[0] and same["bundle_sha256"] == blank["bundle_sha256"] == other.sha256
+    assert same["outcome"] == "refer" and "vessel_mask" not in same["files"]
+    assert first[1] in clinic.rows("superseded.jsonl")
+    for file in first[1]["files"].values():
+        assert (clinic.out / "superseded" / file).exists() and not (clinic.out / file).exists()
+    assert "2 screened" in clinic.screen("photos", "--bundle", "bundle", "--jobs", 1)
+    assert (len(clinic.rows()), len(clinic.rows("superseded.jsonl"))) == (3, 4)
 
 
 def test_moved_folders_and_lost_pictures_double_no_row(clinic):
@@ -145,6 +148,7 @@ def test_dicom_files_pair_themselves_and_leak_no_name(clinic):
         (["photos", "--tasks", "vesels"], "no task 'vesels'"),
         (["photos", "--refer", "flu"], "refer is"),
         (["photos", "--microns-per-px", -1], "microns_per_px"),
+        (["photos", "--microns-per-px", 0.008], "millimetres"),
         (["photos/a.jpg", "--watch"], "not a folder"),
     ],
 )
@@ -164,5 +168,5 @@ def test_a_folder_that_is_someone_elses_in_use_or_newer_is_left_alone(clinic):
     theirs.unlink()
     with FileLock(clinic.out / ".lock"):
         assert "Another run" in clinic.screen("photos", status=2)
-    (clinic.out / "edgeretina.json").write_text('{"format_version": 2}')
+    (clinic.out / "edgeretina.json").write_text('{"format_version": 3}')
     assert "Upgrade" in clinic.screen("photos", status=2)

@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import pytest
 
+from edgeretina_runtime.batch import watch
+from edgeretina_runtime.batch.run import BatchConfig
 from edgeretina_runtime.bundle.folder import Bundle
 
 
@@ -71,3 +73,55 @@ def test_a_device_that_fails_the_golden_case_screens_nothing(clinic):
     clinic.put("a.jpg")
     assert "must not screen" in clinic.screen("photos", "--watch", "--bundle", "bundle", status=1)
     assert not clinic.rows()
+
+
+@pytest.fixture
+def watch_through(scripted, monkeypatch):
+    """Watches `camera` while a generator runs. It goes on when the condition that it yields holds."""
+    monkeypatch.setattr(watch, "SETTLED_S", 0.01)
+
+    def run(steps):
+        condition, problems, deadline = lambda: True, [], time.monotonic() + 60
+
+        def should_stop():
+            nonlocal condition
+            assert time.monotonic() < deadline, "waited in vain"
+            if condition and condition():
+                condition = next(steps, None)
+            return condition is None
+
+        (scripted.root / "camera").mkdir()
+        with scripted.scripted():
+            config = BatchConfig([scripted.root / "camera"], scripted.out)
+            watch.watch(config, should_stop, lambda row: None, problems.append)
+        return problems
+
+    return run
+
+
+def test_the_heartbeat_says_when_the_cameras_folder_has_gone_and_the_watch_goes_on(scripted, watch_through):
+    def steps():
+        yield lambda: heartbeat(scripted).get("state") == "watching"
+        (scripted.root / "camera").rmdir()
+        yield lambda: heartbeat(scripted)["state"] == "folder_missing"
+        assert "has gone" in heartbeat(scripted)["problems"][0]
+        scripted.put("camera/a.png")
+        yield lambda: heartbeat(scripted)["state"] == "watching" and scripted.rows()
+
+    (problem,) = watch_through(steps())
+    assert "camera has gone" in problem
+
+
+def test_a_reader_that_follows_the_log_sees_every_row(scripted, watch_through, monkeypatch):
+    def steps():
+        with (scripted.out / "results.jsonl").open() as follower:
+            shown = []
+            for kind, outcome in (("damaged", ""), ("sick", "refer"), ("healthy", "no_finding")):
+                scripted.put("camera/IMG_0001.png", kind)
+                shown = [*(each for each in shown if each != ("",)), (outcome,)]
+                yield lambda shown=shown: scripted.given and scripted.table("results.csv", "outcome") == shown
+                assert json.loads(follower.readline()).get("outcome", "") == outcome
+
+    monkeypatch.setattr(watch, "GIVE_UP_S", 0.02)
+    watch_through(steps())
+    assert scripted.table("results.csv", "outcome") == [("refer",), ("no_finding",)]

@@ -38,6 +38,17 @@ def test_too_few_diseased_photos_write_no_bundle(tmp_path, capsys):
     assert "at least 20" in capsys.readouterr().err and not (tmp_path / "out").exists()
 
 
+def test_a_photo_counts_once_however_often_it_is_listed_or_copied(tmp_path, capsys):
+    for number in range(20):
+        (tmp_path / f"{number}.jpg").write_bytes(b"photo %d" % (number % 10))
+    manifest = write_manifest(
+        tmp_path / "m.csv", [{"image": f"{n % 20}.jpg", "glaucoma": 1} for n in range(40)]
+    )
+    with pytest.warns(UserWarning, match="30 rows are left out"):
+        assert main(["calibrate", "--data", str(manifest), "--out", str(tmp_path / "out")]) == 2
+    assert "at least 20" in capsys.readouterr().err
+
+
 def test_refitted_thresholds_reach_the_target_and_leave_unlabelled_diseases_alone(shared_data, tmp_path):
     validation = split_rows([shared_data / "idrid-grades" / "manifest.csv"])["val"]
     rows = [{"image": row.photo, "dr_grade": row.text("dr_grade")} for row in validation]

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -90,3 +91,53 @@ def test_a_bootstrap_interval_of_a_mean_is_two_standard_errors_wide_on_each_side
     values = np.random.default_rng(1).normal(size=400)
     found = scoring.bootstrap(lambda at: {"mean": values[at].mean()}, len(values))["mean"]
     assert np.subtract(found["interval"], values.mean()) == pytest.approx([-0.098, 0.098], abs=0.02)
+
+
+@pytest.fixture
+def figures_of(screener, tmp_path):
+    """Every photo is a different black picture, which is quick to screen and never cleared."""
+
+    def evaluate_rows(rows, name="m.csv", split=None):
+        (manifest := tmp_path / name).parent.mkdir(exist_ok=True)
+        for number, row in enumerate(rows):
+            Image.new("RGB", (64, 64 + number)).save(
+                manifest.parent / row.setdefault("image", f"{number}.png")
+            )
+        return evaluate(screener, [write_manifest(manifest, rows)], split)[str(manifest)]
+
+    return evaluate_rows
+
+
+def test_each_visit_of_a_patient_is_judged_by_itself(figures_of):
+    rows = [
+        {"patient": 1, "eye": eye, "Exam Date": date, "Diagnosis": diagnosis}
+        for date, diagnosis in (("2019-03-04", "Normal fundus."), ("2026-01-05", "glaucoma"))
+        for eye in "LR"
+    ]
+    patients = figures_of(rows)["by_patient"]
+    assert patients["diseased_cleared"]["total"] == patients["healthy_cleared"]["total"] == 1
+
+
+def test_an_unknown_age_is_in_no_group_and_a_bad_photo_is_a_reject(figures_of):
+    rows = [{"age": age, "glaucoma": 1, "quality": quality} for age, quality in ((".", "bad"), (70, "good"))]
+    figures = figures_of(rows)
+    assert {name: each["count"] for name, each in figures["by_group"].items()} == {"age 65 and over": 1}
+    assert figures["quality"]["rejects_kept"]["total"] == 1
+
+
+def test_rows_that_trained_the_bundle_are_pointed_out_also_when_copied(figures_of, screener, tmp_path):
+    learned = screener.bundle.manifest.training["diseases"]["data"][0]
+    rows = [{"split": split, "glaucoma": 1} for split in ("train", "val", "test")]
+    assert "1 of the 3 photos trained this bundle" in figures_of(rows, learned, "all")["warnings"][0]
+    assert "warnings" not in figures_of(rows, learned)
+    assert "1 of the 1 photos trained" in figures_of([{"glaucoma": 1}], "copies/m.csv")["warnings"][0]
+
+
+def test_refer_limits_who_counts_as_diseased_and_is_recorded(tmp_path, capsys):
+    shutil.copyfile(demo_photo(), tmp_path / "copy.jpg")
+    rows = [{"image": demo_photo(), "diagnosis": "cataract"}, {"image": "copy.jpg", "diagnosis": "myopia"}]
+    manifest, saved = write_manifest(tmp_path / "m.csv", rows), tmp_path / "figures.json"
+    assert main(["evaluate", "--data", str(manifest), "--refer", "myopia", "--json", str(saved)]) == 0
+    figures = json.loads(saved.read_text())["data"][str(manifest)]
+    assert figures["limited_to"] == ["myopia"] and figures["by_photo"]["diseased_cleared"]["total"] == 1
+    assert "myopia (only these refer" in capsys.readouterr().out

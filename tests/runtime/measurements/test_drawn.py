@@ -175,3 +175,37 @@ def test_any_mask_gives_every_key_a_number_or_a_reason(seed, height, width, has_
 def test_a_mask_of_unclear_meaning_is_refused(arguments, cause):
     with pytest.raises(UsageError, match=cause):
         measure(*arguments)
+
+
+def recoloured(artery, vein, background=(0, 0, 0)):
+    shares = spokes(7, 10)[0] / 255
+    red, blue = shares[..., :1], shares[..., 2:]
+    return (red * artery + blue * vein + (1 - red - blue) * background).round().astype(np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("colours", "cause"),
+    [
+        (((255, 0, 0), (0, 255, 0)), "colours such as"),
+        (((255, 255, 0), (0, 255, 255)), "colours such as"),
+        (((128, 0, 0), (0, 0, 255)), "arteries in the colour"),
+        (((255, 0, 0), (30, 100, 200)), "veins in the colour|colours such as"),
+        (((255, 0, 0), (0, 0, 255), (255, 255, 255)), "background should be black"),
+        (((255, 0, 0), (0, 0, 255), (30, 30, 30)), "has a background of"),
+    ],
+)
+def test_a_mask_in_other_colours_is_refused(colours, cause):
+    with pytest.raises(UsageError, match=cause):
+        measure(recoloured(*colours), disc(60))
+
+
+def test_a_mask_that_was_read_as_bgr_is_pointed_out():
+    with pytest.warns(UserWarning, match="swapped"):
+        measure(recoloured((0, 0, 255), (255, 0, 0)), disc(60))
+
+
+def test_a_scale_in_millimetres_is_refused(screener, demo_pixels):
+    with pytest.raises(UsageError, match="millimetres"):
+        measure(*spokes(7, 10), microns_per_px=0.008)
+    with pytest.raises(UsageError, match="millimetres"):
+        screener.screen(demo_pixels, microns_per_px=0.008)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from drawn_results import drawn_result
+from drawn_results import GREY, drawn_result
 from PIL import Image
 
 from edgeretina_runtime.report.pictures import save_pictures
@@ -12,6 +12,7 @@ def test_only_flagged_diseases_get_a_map_and_every_file_is_named(tmp_path):
     assert files == {
         "vessel_mask": "masks/eye.1_vessel.png",
         "disc_mask": "masks/eye.1_disc.png",
+        "preview": "previews/eye.1.jpg",
         "overlay": "overlays/eye.1.jpg",
         "glaucoma_map": "maps/eye.1.glaucoma.png",
     }
@@ -36,6 +37,7 @@ def test_the_overlay_and_the_map_both_cover_the_fields_square(tmp_path):
     assert overlay.shape[0] == overlay.shape[1]
     assert abs(overlay[round(50 * zoom)] - (255, 0, 0)).max() < 10
     assert abs(overlay[round(750 * zoom)] - (0, 60, 255)).max() < 10
+    assert abs(np.asarray(Image.open(tmp_path / files["preview"]), int) - GREY).max() < 3
     opacity = np.asarray(Image.open(tmp_path / files["glaucoma_map"]).convert("RGBA").resize((10, 10), 0))[
         ..., 3
     ]
@@ -54,16 +56,16 @@ def test_a_picture_with_no_retina_is_shown_whole(tmp_path, shape, size):
     )
     files = save_pictures(result, tmp_path, "blank", masks=True)
 
-    assert list(files) == ["overlay"]
+    assert list(files) == ["preview", "overlay"]
     assert Image.open(tmp_path / files["overlay"]).size == size
 
 
 @pytest.mark.parametrize(
     ("task", "keys"),
     [
-        ("quality", {"overlay"}),
-        ("vessels", {"overlay", "vessel_mask"}),
-        ("landmarks", {"overlay", "disc_mask"}),
+        ("quality", {"preview", "overlay"}),
+        ("vessels", {"preview", "overlay", "vessel_mask"}),
+        ("landmarks", {"preview", "overlay", "disc_mask"}),
     ],
 )
 def test_a_partial_screening_gets_the_pictures_of_its_tasks(screener, demo_pixels, tmp_path, task, keys):

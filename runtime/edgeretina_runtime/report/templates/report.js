@@ -66,12 +66,12 @@ document.addEventListener("DOMContentLoaded", () => {
 
   function tableRow(line, from) {
     const details = (line.details ?? []).map(([header, text]) => `${header}: ${text}`);
-    const about = [line.visit && `Visit ${line.visit}`, ...details, hasOrigins && line.origin];
+    const about = [...details, line.visit && `Visit: ${line.visit}`, hasOrigins && line.origin, !line.patient && "No patient"];
     const link = element("a", { href: address({ sheet: line.id }, from) }, element("bdi", {}, line.name));
     return element(
       "tr",
       { className: line.status },
-      element("th", { scope: "row" }, link, small(about.filter(Boolean).join(" · ") || (line.patient ? "" : "No patient"))),
+      element("th", { scope: "row" }, link, ...about.map(small)),
       element("td", { className: "outcome" }, badge(line.status, line.limit), small(line.limit && `Only: ${line.limit}`)),
       ...(data.hasEyes ? [eyeCell(line, 0), eyeCell(line, 1)] : []),
       element("td", { className: "why" }, line.why),
@@ -139,7 +139,7 @@ document.addEventListener("DOMContentLoaded", () => {
     // This is the template's own markup, in which every name and message is already escaped.
     byId("sheet").innerHTML = markup ?? '<p class="notice">This sheet was not found. Reload the page, and keep it in its result folder.</p>';
     showLocalTimes();
-    setTitle([line?.name, line?.visit, `sheet ${id}`].filter(Boolean).join(" · "));
+    setTitle([line?.status === "urgent" && "Urgent", line?.name, line?.visit, `sheet ${id}`].filter(Boolean).join(" · "));
   }
 
   function showLocalTimes() {
