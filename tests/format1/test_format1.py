@@ -113,13 +113,13 @@ def test_a_conjunctiva_bundle_screens_and_passes_its_golden_case(tmp_path):
 
 @pytest.fixture(scope="module")
 def old_project(released, tmp_path_factory):
-    """That commit's `screen` on two patients, the second with exudates drawn on, and one more photo."""
+    """That commit's `screen` on two patients, the second with haemorrhages drawn on, and one more photo."""
     root = tmp_path_factory.mktemp("old") / "project"
     (root / "photos").mkdir(parents=True)
     left = Image.open(demo_photo()).resize((700, 700))
     spotted = left.copy()
-    for place in np.random.default_rng(0).integers(200, 500, (60, 2)).tolist():
-        ImageDraw.Draw(spotted).circle(place, 5, (250, 230, 120))
+    for place in np.random.default_rng(0).integers(200, 500, (80, 2)).tolist():
+        ImageDraw.Draw(spotted).circle(place, 3, (120, 20, 10))
     for name, picture in {
         "1l": left,
         "1r": ImageOps.mirror(left),
