@@ -29,9 +29,10 @@ def main() -> None:
         tab.goto((out / "report.html").as_uri())
         tab.get_by_role("link", name=DEMO_PHOTO.name).click()
         tab.get_by_label("Show the overlay").check()
+        tab.wait_for_function("[...document.images].every(each => each.complete)")
         screenshot = tab.locator("article").screenshot(style=TOP_ONLY)
     PICTURE.parent.mkdir(exist_ok=True)
-    Image.open(io.BytesIO(screenshot)).convert("RGB").save(PICTURE, quality=80, subsampling=0, optimize=True)
+    Image.open(io.BytesIO(screenshot)).convert("RGB").save(PICTURE, quality=72, subsampling=0, optimize=True)
     size = PICTURE.stat().st_size
     if size > MAX_BYTES:
         raise SystemExit(f"{PICTURE} takes {size} bytes, over {MAX_BYTES}. Lower its quality.")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -101,7 +101,7 @@ def photo_columns(
     return [*_FIRST, *carried, *later, *declared]
 
 
-def output_columns(row: Record) -> Iterator[Column]:
+def output_columns(row: Mapping[str, Any]) -> Iterator[Column]:
     """For each declared output that has no columns of its own, by its type."""
     yield from (Column(each.name, each.keys, each.meaning, each.unit) for each in output_values(row))
     for key in row.get("files", ()):

@@ -57,7 +57,7 @@ class ResultLog:
         """
         if not (self._replaced or self._has_damage):
             return
-        leaving = {}
+        leaving: dict[tuple[str, str], Line] = {}
         for line in self._replaced:
             row, holder = json.loads(self._text(line)), self.lines.get(line.identity.photo_id)
             current = json.loads(self._text(holder)) if holder else {}

@@ -86,7 +86,7 @@ class _Matcher:
         known = [row for row in self.rows if row.manifest_id]
         locations = {str(each.manifest_location) for each in listed}
         earlier = {(row.manifest_location, row.folder_location, row.manifest_id) for row in known}
-        in_place = {
+        in_place: set[tuple[Any, Any]] = {
             (location, manifest_id)
             for was, folder, manifest_id in earlier
             for location in locations

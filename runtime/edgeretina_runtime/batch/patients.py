@@ -76,7 +76,8 @@ def _why_referred(rows: Sequence[Record]) -> str:
         if referring := [row for row in rows if row["eye_stated"] == eye and row.get("outcome") == "refer"]:
             row = max(referring, key=is_urgent)
             subject = (f"{eye.capitalize()} eye" if eye else "A photo") + ", urgent" * is_urgent(row)
-            reasons.append(f"{subject}: {row['explanation'] or 'A disease is flagged.'}")
+            # A bundle of format 1 gives no explanation.
+            reasons.append(f"{subject}: {row['explanation'] or f'{PhotoView(row).summary}.'}")
             if row.get("unlisted"):
                 reasons.append("The manifest no longer lists this photo.")
     return " ".join(reasons or _failing_eyes(rows))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
@@ -19,7 +19,6 @@ from .folder import DICTIONARY, PATIENTS, SUMMARY, TABLE
 from .identity import short_hash
 from .log import ResultLog
 from .patients import patient_record
-from .rows import Record
 
 _Version: TypeAlias = tuple[str, int]  # a row's `photo_id`, and its line's checksum
 _Visit: TypeAlias = tuple[_Version, ...]
@@ -50,7 +49,7 @@ class _Outline(NamedTuple):
     outputs: tuple[Column, ...]
 
     @classmethod
-    def of(cls, row: Record) -> _Outline:
+    def of(cls, row: Mapping[str, Any]) -> _Outline:
         measured = row.get("measurements", {})
         return cls(
             outcome_of(row),

@@ -29,7 +29,7 @@ def once_each(rows: Sequence[Row], classes: Sequence[str]) -> list[Row]:
         if ((labels == 0).any(0) & (labels == 1).any(0)).any():
             disputed.append(" and ".join(f"{row.manifest} row {row.line}" for row in copies[:3]))
         else:
-            kept.append(copies[np.isnan(labels).sum(1).argmin()])
+            kept.append(copies[np.argmin(np.isnan(labels).sum(1))])
     if len(kept) < len(rows):
         message = (
             f"{len(rows) - len(kept)} rows are left out, because their photos are listed more than once."

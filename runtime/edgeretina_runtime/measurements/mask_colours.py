@@ -28,7 +28,7 @@ def dim_colours(picture: NDArray[np.uint8]) -> str:
     brightness = _brightness(picture)
     if np.median(brightness) > 8:
         return f"has a background of {_commonest(picture[brightness <= _DARK])}"
-    drawn = picture[brightness > min(_DARK, brightness.max() // 2)]
+    drawn = picture[brightness > min(_DARK, int(np.max(brightness)) // 2)]
     for channel, kind in ((0, "arteries"), (2, "veins")):
         own = drawn[drawn[:, channel] > np.delete(drawn, channel, 1).max(1)]
         if len(own) > _MAX_STRAY * len(drawn):
@@ -44,4 +44,4 @@ def _brightness(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 def _commonest(pixels: NDArray[np.uint8]) -> tuple[int, ...]:
     colours, counts = np.unique(pixels[:: len(pixels) // 10_000 + 1], axis=0, return_counts=True)
-    return tuple(colours[counts.argmax()].tolist())
+    return tuple(colours[np.argmax(counts)].tolist())

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import io
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 import cv2
 import numpy as np
+import simplejpeg
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -17,13 +18,10 @@ from ..drawing.overlay import draw_marks, photo_in_frame
 from ..drawing.placement import Frame, square
 from ..results.result import Result
 
+JPEG_QUALITY = 85
 OVERLAY_SIDE_PX = 768  # the vessel map's own size
 MAP_SIDE_PX = 56  # the report stretches a map; at its own size, a PDF viewer would show its cells as blocks
 
-_SAVE_OPTIONS: dict[str, dict[str, Any]] = {
-    ".jpg": {"quality": 85, "subsampling": 0},  # a thin artery differs from the retina in colour alone
-    ".png": {"compress_level": 1, "compress_type": zlib.Z_RLE},  # for masks, both the quickest and smallest
-}
 # RGBA by level: from clear, through purple and orange, to yellow.
 _HEAT_STOPS = np.array([(90, 0, 160, 0), (255, 70, 60, 120), (255, 235, 0, 190)])
 _HEAT = np.linspace(_HEAT_STOPS[:-1], _HEAT_STOPS[1:], 128, axis=1).astype(np.uint8).tobytes()
@@ -35,28 +33,34 @@ def save_pictures(result: Result, out: Path, stem: str, masks: bool) -> dict[str
     The keys are `preview`, `overlay`, `<disease>_map`, and one such as `vessel_mask` for each mask.
     """
     files = {}
-    for key, name, picture in _pictures(result, stem, masks):
+    for key, name, content in _pictures(result, stem, masks):
         path = out / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        picture.save(path, **_SAVE_OPTIONS[path.suffix])
+        path.write_bytes(content)
         files[key] = name
     return files
 
 
-def _pictures(result: Result, stem: str, masks: bool) -> Iterator[tuple[str, str, Image.Image]]:
+def _pictures(result: Result, stem: str, masks: bool) -> Iterator[tuple[str, str, bytes]]:
     for output, mask in result.outputs.of_type("mask") if masks else ():
         # With three colours in its palette, a PNG takes two bits a pixel.
         palette = bytes([0, 0, 0, *(level for colour in output.colours for level in colour)])
         name = quote(output.tensor.removesuffix("_mask"), safe="")
-        yield f"{name}_mask", f"masks/{stem}_{name}.png", _indexed(mask.map.labels(), palette, "RGB")
+        yield f"{name}_mask", f"masks/{stem}_{name}.png", _png(mask.map.labels(), palette, "RGB")
     scene, frame = result.scene(), _frame(result)
     photo = photo_in_frame(scene, frame)
-    yield "preview", f"previews/{stem}.jpg", Image.fromarray(photo)
-    yield "overlay", f"overlays/{stem}.jpg", Image.fromarray(draw_marks(photo, scene, frame))
+    yield (
+        "preview",
+        f"previews/{stem}.jpg",
+        simplejpeg.encode_jpeg(photo, JPEG_QUALITY, colorsubsampling="420"),
+    )
+    # A thin artery's mark differs from the retina in colour alone, so the overlay keeps every pixel's.
+    marked = simplejpeg.encode_jpeg(draw_marks(photo, scene, frame), JPEG_QUALITY, colorsubsampling="444")
+    yield "overlay", f"overlays/{stem}.jpg", marked
     for name, disease in result.diseases.items():
         if disease.flagged and disease.evidence:
             levels = np.asarray(cv2.resize(disease.evidence.planes[0], (MAP_SIDE_PX, MAP_SIDE_PX)), np.uint8)
-            yield f"{name}_map", f"maps/{stem}.{quote(name, safe='')}.png", _indexed(levels, _HEAT, "RGBA")
+            yield f"{name}_map", f"maps/{stem}.{quote(name, safe='')}.png", _png(levels, _HEAT, "RGBA")
 
 
 def _frame(result: Result) -> Frame:
@@ -68,7 +72,8 @@ def _frame(result: Result) -> Frame:
     return Frame(square(result.field_box), (OVERLAY_SIDE_PX, OVERLAY_SIDE_PX))
 
 
-def _indexed(values: NDArray[np.uint8], palette: bytes, palette_mode: str) -> Image.Image:
-    picture = Image.fromarray(values)
+def _png(values: NDArray[np.uint8], palette: bytes, palette_mode: str) -> bytes:
+    picture, file = Image.fromarray(values), io.BytesIO()
     picture.putpalette(palette, palette_mode)
-    return picture
+    picture.save(file, "PNG", compress_level=1, compress_type=zlib.Z_RLE)  # both the quickest and smallest
+    return file.getvalue()
