@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from operator import attrgetter
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from .identity import Identity, new_id
@@ -90,7 +91,8 @@ class _Matcher:
             (location, manifest_id)
             for was, folder, manifest_id in earlier
             for location in locations
-            if was == location or _relative(was, folder) == _relative(location, self.here)
+            if was == location
+            or (_relative(was, folder) == _relative(location, self.here) and not Path(str(was)).exists())
         }
         shared = self._count_shared_photos(listed, known)
 

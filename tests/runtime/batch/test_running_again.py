@@ -126,6 +126,24 @@ def test_two_sites_with_one_manifest_name_and_one_id_have_two_patients(scripted)
     assert scripted.patients() == [("1", "retake"), ("1", "retake")]
 
 
+def test_a_result_folder_that_is_carried_to_another_site_keeps_their_patients_apart(scripted, first_run):
+    first_run("sick")
+    first_site, scripted.root = scripted.root, scripted.root.with_name("south")
+    first_run()
+    shutil.rmtree(scripted.out)
+    shutil.move(first_site / "out", scripted.out)
+    scripted.screen("m.csv")
+    assert scripted.patients() == [("1", "refer"), ("1", "no_finding")]
+
+
+def test_a_copy_whose_original_is_still_there_is_a_photo_of_its_own(scripted, first_run):
+    first_run()
+    shutil.copytree(scripted.root / "photos", scripted.root / "south" / "photos")
+    shutil.copy(scripted.root / "m.csv", scripted.root / "south")
+    scripted.screen("m.csv", cwd="south")
+    assert len(scripted.patients()) == 2 and len(scripted.rows()) == 4
+
+
 def test_a_list_that_is_written_over_each_day_keeps_the_earlier_patients(scripted, first_run):
     first_run()
     sheets = scripted.patients("patient", "sheet")
