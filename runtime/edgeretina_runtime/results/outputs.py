@@ -59,11 +59,6 @@ class Outputs(Mapping[str, Any]):
     def of_type(self, kind: str) -> list[tuple[Output, Any]]:
         return [(each, self.found[each.name]) for each in self.declared if each.type == kind]
 
-    def describe(self) -> dict[str, dict[str, Any]]:
-        """The type, unit and colours of each output in `to_dict`, so that a report needs no bundle."""
-        own = (each for each in self.declared if not each.keys)
-        return {each.name: {"type": each.type, "unit": each.unit, "colours": each.colours} for each in own}
-
     def to_dict(self) -> dict[str, Any]:
         """The outputs that have no field of their own in a result, for JSON. A mask gives its shares."""
         return {each.name: _as_json(each, self.found[each.name]) for each in self.declared if not each.keys}
