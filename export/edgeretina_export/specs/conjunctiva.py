@@ -29,7 +29,9 @@ def spec(settings: Settings) -> NetworkSpec:
         labels=photo_labels(conjunctiva.CONJUNCTIVA),
         margins={"quality_margins": conjunctiva.QUALITY_MARGINS},
     )
-    return deciding(network, settings.classes, conjunctiva.CONJUNCTIVA, conjunctiva.patient)
+    return deciding(
+        network, settings.classes, conjunctiva.CONJUNCTIVA, conjunctiva.patient, conjunctiva.PATIENT_RULES
+    )
 
 
 def drawn_conjunctiva(seed: int = 0) -> NDArray[np.uint8]:

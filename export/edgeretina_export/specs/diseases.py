@@ -9,6 +9,7 @@ import numpy as np
 from edgeretina_runtime.bundle.outputs import Output
 from edgeretina_training.graphs.checks import Checklist
 from edgeretina_training.graphs.outcome import NEVER, explanations
+from edgeretina_training.graphs.patient import PATIENT_RULES, PatientRule
 from edgeretina_training.graphs.quality import FUNDUS
 from edgeretina_training.graphs.steps import diseases
 from edgeretina_training.tasks.diseases import Settings
@@ -16,17 +17,15 @@ from edgeretina_training.tasks.diseases import Settings
 from .spec import NetworkSpec, Step, graph_step
 
 # Blur, haze, shadow and glare on healthy validation photos raise our `cataract`, and hardly ever these.
-DISTINCT_FROM_FAULTS = (
-    *(
-        "diabetic_retinopathy",
-        "referable_dr",
-        "glaucoma",
-        "amd",
-        "hypertensive_retinopathy",
-        "myopia",
-        "other",
-    ),
-)
+DISTINCT_FROM_FAULTS = [
+    "diabetic_retinopathy",
+    "referable_dr",
+    "glaucoma",
+    "amd",
+    "hypertensive_retinopathy",
+    "myopia",
+    "other",
+]
 
 
 def spec(settings: Settings) -> NetworkSpec:
@@ -47,6 +46,7 @@ def deciding(
     classes: Sequence[str],
     checklist: Checklist = FUNDUS,
     patient: Callable[..., Any] = diseases.patient,
+    patient_rules: Sequence[PatientRule] = PATIENT_RULES,
     distinct_from_faults: Sequence[str] = (),
 ) -> NetworkSpec:
     """Adds the steps that decide the outcome to `network`, whose last step must give `disease_logits`.
@@ -78,7 +78,11 @@ def deciding(
         "confident": 0.5,
         "confident_if_spoiled": [0.7 if name in distinct_from_faults else NEVER for name in classes],
     }
-    labels = {"diseases": list(classes), "explanations": [*checklist.explanations(), *explanations(classes)]}
+    labels = {
+        "diseases": list(classes),
+        "explanations": [*checklist.explanations(), *explanations(classes)],
+        "patient_explanations": [rule.explanation for rule in patient_rules],
+    }
     return replace(
         network,
         after=[*network.after, decide],

@@ -15,6 +15,7 @@ from .result import Disease
 @dataclass(frozen=True)
 class Judgement:
     outcome: str
+    explanation: str | None  # a bundle of format 1 gives none
     diseases: dict[str, Disease]
     deciding: dict[str, int]  # for each eye that has a photo, the index of the one that decided it
 
@@ -43,6 +44,7 @@ def judge_patient(
     deciding = zip(labels["eyes"][1:], tensors["deciding_photos"].tolist(), strict=True)
     return Judgement(
         labels["outcomes"][tensors["outcome"]],
+        labels["patient_explanations"][tensors["patient_rule"]] if "patient_rule" in tensors else None,
         named if tensors["has_diseases"] else {},
         {eye: index for eye, index in deciding if index >= 0},
     )

@@ -164,6 +164,7 @@ class PatientResult:
     left: Result | None  # the photo that decided this eye
     right: Result | None
     photos: list[Result]  # all of them, the left eye's first
+    explanation: str | None = None  # one sentence: the rule that decided
 
     @property
     def limited_to(self) -> list[str] | None:
@@ -173,6 +174,7 @@ class PatientResult:
     def to_dict(self) -> dict[str, Any]:
         return {
             "outcome": self.outcome,
+            "explanation": self.explanation,
             "limited_to": self.limited_to,
             "diseases": {name: disease.to_dict() for name, disease in self.diseases.items()},
             "left": self.left and self.left.to_dict(),

@@ -104,7 +104,12 @@ class Screener:
         )
         deciding = {eye: photos[index] for eye, index in judged.deciding.items()}
         return PatientResult(
-            judged.outcome, judged.diseases, deciding.get("left"), deciding.get("right"), photos
+            judged.outcome,
+            judged.diseases,
+            deciding.get("left"),
+            deciding.get("right"),
+            photos,
+            judged.explanation,
         )
 
     def screen_many(

@@ -56,6 +56,7 @@ export interface Labels {
   refusals: (string | null)[];
   /** With `{figure}` and `{threshold}` to fill in. A bundle of format 1 has none. */
   explanations?: (string | null)[];
+  patient_explanations?: string[];
   measurements: { name: string; unit: string }[];
   measurement_reasons: (string | null)[];
 }

@@ -37,6 +37,7 @@ export async function judgePatient<OfPhoto extends ResultDict>(
   const [left, right] = numbersOf(tensors, "deciding_photos").map((index) => photos[index]);
   return {
     outcome: at(labels.outcomes, numberOf(tensors, "outcome")) as Outcome,
+    explanation: labels.patient_explanations?.[numberOf(tensors, "patient_rule")] ?? null,
     limited_to: photos.find((photo) => photo.limited_to)?.limited_to ?? null,
     diseases: numberOf(tensors, "has_diseases") ? nameDiseases(tensors, labels) : {},
     left: left ?? null,

@@ -109,6 +109,8 @@ export interface Result extends ResultDict {
 /** Python's `PatientResult.to_dict()`. */
 export interface PatientDict<OfPhoto extends ResultDict = ResultDict> {
   outcome: Outcome;
+  /** One sentence: the rule that decided. */
+  explanation: string | null;
   /** The only diseases that `no_finding` speaks of, or null where it speaks of all. */
   limited_to: string[] | null;
   /** Each disease's highest probability in any photo; the lowest for `normal`. */
@@ -128,8 +130,15 @@ export function toDict(result: ResultDict): ResultDict;
 export function toDict(result: PatientDict): PatientDict;
 export function toDict(result: ResultDict | PatientDict): ResultDict | PatientDict {
   if ("left" in result) {
-    const { outcome, limited_to, diseases, left, right } = result;
-    return { outcome, limited_to, diseases, left: left && toDict(left), right: right && toDict(right) };
+    const { outcome, explanation, limited_to, diseases, left, right } = result;
+    return {
+      outcome,
+      explanation,
+      limited_to,
+      diseases,
+      left: left && toDict(left),
+      right: right && toDict(right),
+    };
   }
   const dict: ResultDict & Partial<Result> = { ...result };
   const own = dict.declared?.filter(({ keys }) => keys.length === 0);

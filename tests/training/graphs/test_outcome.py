@@ -99,6 +99,25 @@ def test_any_refer_wins_and_clearing_takes_two_different_cleared_eyes(screener, 
         assert (outcome == "no_finding") == both
 
 
+@pytest.mark.parametrize(
+    ("photos", "words"),
+    [
+        ([("refer", "left", 0.1)], "A photo refers"),
+        ([("retake", "right", 0.1), ("retake", "right", 0.2)], "right eye could not be judged in two"),
+        ([("no_finding", "left", 0.1), ("no_finding", "right", 0.1)], "Each eye"),
+        ([("no_finding", "left", 0.1)], "right eye has no cleared photo"),
+        ([("retake", "left", 0.1), ("no_finding", "right", 0.1)], "left eye has no cleared photo"),
+        ([("retake", "left", 0.1)], "Neither eye"),
+    ],
+)
+def test_a_patients_explanation_names_the_rule_and_the_eye(screener, photos, words):
+    rows = [
+        {"outcome": outcome, "eye_seen": eye, "diseases": {"amd": {"probability": amd, "flagged": False}}}
+        for outcome, eye, amd in photos
+    ]
+    assert words in judge_patient(screener.pipeline, rows, [eye for _, eye, _ in photos]).explanation
+
+
 def test_two_cleared_eyes_clear_the_patient_despite_a_blurred_extra_photo(screener):
     rows = [{"outcome": "retake"}, *({"outcome": "no_finding", "eye_seen": eye} for eye in ("left", "right"))]
     judged = judge_patient(screener.pipeline, rows, ["left", "left", "right"])

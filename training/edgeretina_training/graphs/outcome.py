@@ -1,4 +1,4 @@
-"""The outcome for a photo and for a patient. Each test is written so that a NaN never clears anyone."""
+"""The outcome for a photo. Each test is written so that a NaN never clears anyone."""
 
 from collections.abc import Sequence
 
@@ -72,47 +72,6 @@ def explanations(classes: Sequence[str]) -> list[str]:
         f"No disease is found, and the eye is shown to be healthy: {normal}",
         f"The eye is not shown to be healthy: {normal}",
     ]
-
-
-def patient_outcome(outcomes: Tensor, sides: Tensor, eyes_seen: Tensor, probabilities: Tensor) -> Tensor:
-    """A patient's outcome, from a row for each photo. `sides` is the stated eye, `eyes_seen` the one seen.
-
-    Clearing takes a cleared photo on each side, and the two must show different eyes. So one photo
-    given twice, or one eye photographed twice, is a retake.
-    """
-    cleared = (outcomes == NO_FINDING) & (eyes_seen > 0) & (sides > 0)
-    pairs = cleared[:, None] & cleared & (sides[:, None] != sides) & (eyes_seen[:, None] != eyes_seen)
-    unjudged = torch.where(any_of(outcomes != NOT_FUNDUS), RETAKE, NOT_FUNDUS)
-    referred = any_of(outcomes == REFER) | keeps_failing(outcomes, sides, probabilities)
-    return torch.where(referred, REFER, torch.where(any_of(pairs), NO_FINDING, unjudged))
-
-
-def keeps_failing(outcomes: Tensor, sides: Tensor, probabilities: Tensor) -> Tensor:
-    """Whether an eye failed in two different photos and passed in none. Haze that stays is itself a finding.
-
-    Photos count as different when their probabilities differ, so one photo given twice counts once.
-    """
-    of_eye = sides == torch.tensor([[1], [2]])
-    failed = (of_eye & (outcomes == RETAKE))[..., None]
-    highest = torch.where(failed, probabilities, -1.0).amax(1)
-    lowest = torch.where(failed, probabilities, 2.0).amin(1)
-    passed = (of_eye & (outcomes == NO_FINDING)).float().amax(1) > 0
-    return any_of(((highest - lowest).amax(1) > 0) & ~passed)
-
-
-def patient_probabilities(
-    probabilities: Tensor, outcomes: Tensor, is_normal: Tensor
-) -> tuple[Tensor, Tensor]:
-    """Returns each disease's highest probability and the lowest `normal`, and whether any photo had some."""
-    scored = (outcomes >= REFER)[:, None]
-    lowest, highest = torch.where(scored, probabilities, 1.0).amin(0), (probabilities * scored).amax(0)
-    return torch.where(is_normal, lowest, highest), any_of(scored)
-
-
-def deciding_photos(outcomes: Tensor, sides: Tensor) -> Tensor:
-    """(2,): for the left and the right eye, the first photo with the highest-ranked outcome, or -1."""
-    weight = torch.tensor([1.0, 2.0, 5.0, 3.0, 4.0])[outcomes] * (sides == torch.tensor([[1], [2]]))
-    return torch.where(weight.amax(1) > 0, weight.argmax(1), -1)
 
 
 def any_of(flags: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from .. import field, outcome
 from ..checks import Check, Checklist, Fault, Reading, margins
+from ..patient import A_PHOTO_REFERS, PatientRule
 from ..pooling import evidence_of
 from ..resample import shrink, size_of
 from ..views import survey_view
@@ -128,6 +129,13 @@ def pool_diseases(disease_maps: Tensor) -> DiseaseLogits:
     return DiseaseLogits(disease_maps[0].mean((1, 2)), evidence_of(disease_maps[0]))
 
 
+PATIENT_RULES = [
+    A_PHOTO_REFERS,
+    PatientRule(outcome.NO_FINDING, "A photo has no finding, and none refers."),
+    PatientRule(outcome.RETAKE, "No photo could be judged."),
+]
+
+
 def patient(
     photo_outcomes: Tensor,
     photo_sides: Tensor,
@@ -138,6 +146,8 @@ def patient(
 ) -> Patient:
     """The label is the person's, not an eye's, so one cleared photo clears them unless another refers."""
     outcomes = photo_outcomes.long()
-    cleared = torch.where(outcome.any_of(outcomes == outcome.NO_FINDING), outcome.NO_FINDING, outcome.RETAKE)
-    decided = torch.where(outcome.any_of(outcomes == outcome.REFER), outcome.REFER, cleared)
-    return sum_up(decided, outcomes, photo_sides.long(), photo_probabilities, photo_flags, classes)
+    holds = [outcome.any_of(outcomes == each) for each in (outcome.REFER, outcome.NO_FINDING)]
+    rule = torch.stack([*holds, torch.tensor(True)]).float().argmax()
+    return sum_up(
+        PATIENT_RULES, rule, outcomes, photo_sides.long(), photo_probabilities, photo_flags, classes
+    )

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from .. import outcome, views
 from ..checks import Checklist
+from ..patient import PATIENT_RULES, PatientRule, deciding_photos, patient_probabilities, patient_rule
 from ..pooling import class_logits, evidence_of
 from ..resample import shrink
 
@@ -78,6 +79,7 @@ def interpret_diseases(
 
 class Patient(NamedTuple):
     outcome: Tensor
+    patient_rule: Tensor  # an index into the manifest's `patient_explanations`
     has_diseases: Tensor
     probabilities: Tensor
     flags: Tensor
@@ -94,12 +96,13 @@ def patient(
     classes: Sequence[str],
 ) -> Patient:
     outcomes, sides = photo_outcomes.long(), photo_sides.long()
-    decided = outcome.patient_outcome(outcomes, sides, photo_eyes_seen.long(), photo_probabilities)
-    return sum_up(decided, outcomes, sides, photo_probabilities, photo_flags, classes)
+    rule = patient_rule(outcomes, sides, photo_eyes_seen.long(), photo_probabilities)
+    return sum_up(PATIENT_RULES, rule, outcomes, sides, photo_probabilities, photo_flags, classes)
 
 
 def sum_up(
-    decided: Tensor,
+    rules: Sequence[PatientRule],
+    rule: Tensor,
     outcomes: Tensor,
     sides: Tensor,
     probabilities: Tensor,
@@ -107,7 +110,13 @@ def sum_up(
     classes: Sequence[str],
 ) -> Patient:
     is_normal = torch.tensor([name == "normal" for name in classes])
-    worst, has_diseases = outcome.patient_probabilities(probabilities, outcomes, is_normal)
+    worst, has_diseases = patient_probabilities(probabilities, outcomes, is_normal)
+    decided = torch.tensor([each.outcome for each in rules]).index_select(0, rule[None])[0]
     return Patient(
-        decided.int(), has_diseases, worst, flags.amax(0) > 0, outcome.deciding_photos(outcomes, sides).int()
+        decided.int(),
+        rule.int(),
+        has_diseases,
+        worst,
+        flags.amax(0) > 0,
+        deciding_photos(outcomes, sides).int(),
     )
