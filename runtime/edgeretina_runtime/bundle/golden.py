@@ -15,6 +15,7 @@ from .folder import Bundle
 
 CASE = "golden/golden.json"
 PIXELS = "golden/photo.rgb"
+PATCH = "golden/disease.rgb"
 ANSWERS = "golden/answers.json"
 
 
@@ -28,8 +29,14 @@ def golden_case(bundle: Bundle) -> dict[str, Any]:
 
 def golden_pixels(bundle: Bundle) -> NDArray[np.uint8]:
     """The golden case's photo. In a fundus bundle it is Mikael Häggström's (CC0)."""
-    photo = golden_case(bundle)["photo"]
-    return np.frombuffer(bundle.files[photo["file"]], np.uint8).reshape(photo["height"], photo["width"], 3)
+    return _pixels(bundle, golden_case(bundle)["photo"])
+
+
+def diseased_pixels(bundle: Bundle) -> NDArray[np.uint8]:
+    """The golden photo with retinopathy drawn on it. Only the patch that differs is stored."""
+    pixels, patch = golden_pixels(bundle).copy(), golden_case(bundle)["diseased"]["patch"]
+    pixels[patch["top"] :, patch["left"] :][: patch["height"], : patch["width"]] = _pixels(bundle, patch)
+    return pixels
 
 
 def save_demo_photo(bundle: Bundle, folder: Path) -> Path:
@@ -37,3 +44,7 @@ def save_demo_photo(bundle: Bundle, folder: Path) -> Path:
     path = folder / "edgeretina-demo.jpg"
     Image.fromarray(golden_pixels(bundle)).save(path, quality=95, subsampling=0)
     return path
+
+
+def _pixels(bundle: Bundle, picture: dict[str, Any]) -> NDArray[np.uint8]:
+    return np.frombuffer(bundle.files[picture["file"]], np.uint8).reshape(picture["height"], picture["width"], 3)

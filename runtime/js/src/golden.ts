@@ -4,16 +4,44 @@ import { type Bundle, fileOf } from "./bundle.js";
 import { toAscii } from "./bytes.js";
 import { BackendError } from "./errors.js";
 import type { Photo } from "./photo.js";
-import { numbersOf, type Tensors } from "./tensors.js";
+import { at, numbersOf, type Tensors } from "./tensors.js";
 
+interface Picture {
+  file: string;
+  width: number;
+  height: number;
+}
+
+interface Expectation {
+  tensor: string;
+  expected: number[];
+  /** One for each element, or one for all. */
+  tolerance: number | number[];
+}
+
+/** A bundle of format 1 has only `photo` and `checks`. */
 interface GoldenCase {
-  photo: { file: string; width: number; height: number };
-  checks: { tensor: string; expected: number[]; tolerance: number }[];
+  photo: Picture;
+  checks: Expectation[];
+  decisions?: Expectation[];
+  settings?: Expectation[];
+  diseased?: {
+    patch: Picture & { left: number; top: number };
+    checks: Expectation[];
+    decisions: Expectation[];
+  };
+}
+
+/** A photo to screen, the tasks to run, and what their tensors must hold. */
+export interface GoldenPhoto {
+  photo: Photo;
+  tasks: string[];
+  expectations: Expectation[];
 }
 
 export interface Check {
   tensor: string;
-  /** The largest difference from the reference. */
+  /** The difference from the reference, in the element that is furthest over or nearest its tolerance. */
   gap: number;
   tolerance: number;
 }
@@ -23,13 +51,34 @@ export function goldenPhoto(bundle: Bundle): Photo {
   return { data: fileOf(bundle, file), width, height, source: "the golden photo" };
 }
 
-/** `tensors` are those of every task on the golden photo. */
-export function requireGolden(bundle: Bundle, tensors: Tensors): Check[] {
-  const checks = goldenCase(bundle).checks.map(({ tensor, expected, tolerance }) => {
+/** The golden photo, and then the same photo with a disease drawn on it. */
+export function goldenPhotos(bundle: Bundle): GoldenPhoto[] {
+  const { checks, decisions = [], settings = [], diseased } = goldenCase(bundle);
+  const photo = goldenPhoto(bundle);
+  const tasks = Object.keys(bundle.manifest.tasks);
+  const healthy = { photo, tasks, expectations: [...settings, ...checks, ...decisions] };
+  if (!diseased) return [healthy];
+  const { file, left, top, width, height } = diseased.patch;
+  const [data, patch] = [Uint8Array.from(photo.data), fileOf(bundle, file)];
+  for (let row = 0; row < height; row++) {
+    data.set(patch.subarray(3 * row * width, 3 * (row + 1) * width), 3 * ((top + row) * photo.width + left));
+  }
+  const expectations = [...diseased.checks, ...diseased.decisions];
+  const source = "the diseased golden photo";
+  return [healthy, { photo: { ...photo, data, source }, tasks: ["diseases"], expectations }];
+}
+
+export function requireGolden({ expectations }: GoldenPhoto, tensors: Tensors): Check[] {
+  const checks = expectations.map(({ tensor, expected, tolerance }) => {
     // A graph that was skipped here, but not by the reference, leaves its tensors out.
     const actual = tensors.has(tensor) ? numbersOf(tensors, tensor) : [];
-    const gaps = expected.map((value, index) => Math.abs((actual[index] ?? NaN) - value));
-    return { tensor, gap: Math.max(...gaps), tolerance };
+    const elements = expected.map((value, index) => ({
+      tensor,
+      gap: Math.abs((actual[index] ?? NaN) - value),
+      tolerance: typeof tolerance === "number" ? tolerance : at(tolerance, index),
+    }));
+    const excess = ({ gap, tolerance }: Check) => (Number.isNaN(gap) ? Infinity : gap - tolerance);
+    return elements.reduce((worst, each) => (excess(each) > excess(worst) ? each : worst));
   });
   const problems = checks
     .filter(({ gap, tolerance }) => !(gap <= tolerance))

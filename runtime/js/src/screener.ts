@@ -5,7 +5,7 @@ import { type Bundle, type Digest, openBundle, type ReadFile } from "./bundle.js
 import { free } from "./bytes.js";
 import { UsageError } from "./errors.js";
 import { migrate } from "./format1.js";
-import { type Check, goldenPhoto, requireGolden } from "./golden.js";
+import { type Check, goldenPhotos, requireGolden } from "./golden.js";
 import { nameOutputs } from "./naming.js";
 import { judgePatient } from "./patient.js";
 import { halvings, type Photo, photoInputs, type PhotoSource, type Size, sourceOf } from "./photo.js";
@@ -125,11 +125,18 @@ export class Screener {
   }
 
   /** Runs the bundle's golden case, and throws `BackendError` unless this device gives the reference's answers. */
-  async selfTest(): Promise<Check[]> {
-    const { tensors } = await this.trace(goldenPhoto(this.bundle));
-    const checks = requireGolden(this.bundle, tensors);
-    this.freeSpent(tensors);
-    return checks;
+  selfTest(): Promise<Check[]> {
+    return this.inTurn(async () => {
+      const checks = [];
+      for (const golden of goldenPhotos(this.bundle)) {
+        // With the bundle's own settings, whatever `refer` this screener was given.
+        const inputs = new Map([...photoInputs(golden.photo, false), ...this.stated({})]);
+        const tensors = await this.pipeline.run(this.pipeline.plan(golden.tasks), inputs, sourceOf(golden.photo));
+        checks.push(...requireGolden(golden, tensors));
+        this.freeSpent(tensors);
+      }
+      return checks;
+    });
   }
 
   /** Waits for the photos in hand, then frees the loaded graphs. */

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...errors import BackendError
-from ..interface import Graph, GraphFiles, Prove, Runner, is_installed
+from ..interface import Graph, GraphFiles, Prove, Runner, is_installed, weights_file
 from ..onnx_cpu import OnnxRuntimeBackend
 from .cache import EngineCache
 from .cuda import Device, NoDeviceError
@@ -113,7 +113,7 @@ def networks_of(bundle: GraphFiles) -> list[Graph]:
 def _build(graph: Graph, bundle: GraphFiles, library: Library, cache: EngineCache) -> bytes:
     # A warning, because those show by default, and a silent wait of minutes looks like a hang.
     log.warning("Building the engine for %s with %s. This can take minutes.", graph.file, library.version)
-    plan = library.build(bundle.files[graph.file], graph.file, bundle.folder)
+    plan = library.build(bundle.files[graph.file], graph.file, bundle.files.get(weights_file(graph.file)))
     cache.write(graph, plan)
     return plan
 

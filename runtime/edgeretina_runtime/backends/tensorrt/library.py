@@ -6,13 +6,14 @@ import functools
 import importlib
 import logging
 import re
+import tempfile
 from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...errors import BackendError
-from ..interface import is_installed
+from ..interface import is_installed, weights_file
 
 if TYPE_CHECKING:
     import tensorrt
@@ -59,8 +60,8 @@ class Library:
 
         self._logger: Any = Logger()
 
-    def build(self, model: bytes, name: str, folder: Path | None = None) -> bytes:
-        """Builds a strongly typed plan, so layers keep their ONNX precision. `folder` has external data."""
+    def build(self, model: bytes, name: str, weights: bytes | None = None) -> bytes:
+        """Builds a strongly typed plan, so layers keep their ONNX precision. `weights` is external data."""
         self._errors.clear()
         try:
             builder: tensorrt.Builder = self.api.Builder(self._logger)
@@ -70,7 +71,12 @@ class Library:
             ) from None
         network = builder.create_network(1 << int(self.api.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
         parser: tensorrt.OnnxParser = self.api.OnnxParser(network, self._logger)
-        if not parser.parse(model, str(folder / name) if folder else None):
+        # The parser reads external data from disk, so it gets a folder that holds only the checked bytes.
+        with tempfile.TemporaryDirectory() as folder:
+            if weights:
+                Path(folder, Path(weights_file(name)).name).write_bytes(weights)
+            is_parsed = parser.parse(model, str(Path(folder, "model.onnx")))
+        if not is_parsed:
             self._errors.extend(str(parser.get_error(index)) for index in range(parser.num_errors))
             raise self.failure(f"read {name}", "Export the bundle again, or use the backend onnxruntime.")
         config = builder.create_builder_config()

@@ -1,0 +1,105 @@
+"""The golden case's plain checks. Every host can make them, since each compares one tensor with numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..backends.interface import Tensors
+from ..bundle.outputs import Output
+from ..bundle.pipeline import Pipeline
+from .budget import OVERLAPS, SHARES
+
+Check = dict[str, Any]  # `tensor`, `expected`, and a `tolerance` for each element or one for all
+FIELD_TOLERANCE_PX = 1.0
+LOGITS_PER_PROBABILITY = 8  # a probability of 0.15 moves by an eighth of its logit's step
+ROUNDING = 1e-5
+DECIDING_GRAPH = "interpret_diseases"
+
+
+def checked_tensor(output: Output) -> str | None:
+    """The tensor that stands for an output in the golden case. It is small, and no setting changes it."""
+    return output.summary or (None if output.type == "mask" else output.tensor)
+
+
+def output_checks(outputs: Iterable[Output], reference: Tensors, budget: Mapping[str, float]) -> list[Check]:
+    """A check on each output's tensor, with the budget in that tensor's own unit."""
+    tolerances: dict[str, Any] = {"field_box": FIELD_TOLERANCE_PX}
+    for output in outputs:
+        if (name := checked_tensor(output)) and name in reference:
+            values, limit = np.ravel(reference[name]), budget[output.tolerance]
+            if output.index is not None:
+                limit *= abs(values[output.index]) if output.tolerance in SHARES else 1
+                tolerances.setdefault(name, np.full(len(values), budget["avr"]))[output.index] = limit
+            elif output.tolerance in OVERLAPS:
+                tolerances[name] = (1 - limit) * max(*values, output.floor_scale * budget["mask_floor"])
+            elif output.type == "point":
+                tolerances[name] = limit * reference["field_box"][2]
+            else:
+                tolerances[name] = limit * (LOGITS_PER_PROBABILITY if output.summary else 1)
+    return [_check(name, reference[name], tolerance) for name, tolerance in tolerances.items()]
+
+
+def setting_checks(settings: Mapping[str, Any]) -> list[Check]:
+    return [_check(name, value, ROUNDING) for name, value in settings.items()]
+
+
+def deciding_inputs(pipeline: Pipeline, reference: Tensors) -> dict[str, Any]:
+    """What the deciding graph needs besides the settings, so that `calibrate` can decide the photo anew."""
+    graph, settings = pipeline.manifest.graph(DECIDING_GRAPH), pipeline.manifest.settings
+    names = [name for name in (*graph.inputs, graph.only_if) if name and name not in settings]
+    return {name: [reference[name].dtype.name, reference[name].tolist()] for name in names if name in reference}
+
+
+def decision_checks(
+    pipeline: Pipeline, inputs: Mapping[str, Any], settings: Mapping[str, Any], budget: Mapping[str, float]
+) -> list[Check]:
+    """Checks on the probabilities, the flags and the outcome that `settings` give for `inputs`.
+
+    Each may be anything that logits within their own tolerance would give. So a flag or an outcome must be
+    exact unless it is a close call.
+    """
+    if "disease_logits" not in inputs:  # the reference stopped at `not_fundus`
+        return []
+    given = {name: np.asarray(value, np.float32) for name, value in settings.items()}
+    given |= {name: np.asarray(value, kind) for name, (kind, value) in inputs.items()}
+    sicker = np.where(np.equal(pipeline.manifest.labels["diseases"], "normal"), -1, 1).astype(np.float32)
+    step = sicker * np.float32(LOGITS_PER_PROBABILITY * budget["probability"])
+    exact, *extremes = (
+        pipeline.run(
+            [pipeline.manifest.graph(DECIDING_GRAPH)],
+            given | {"disease_logits": given["disease_logits"] + sign * step},
+        )
+        for sign in (0, -1, 1)
+    )
+    checks = []
+    for name in ("probabilities", "flags", "outcome"):
+        gaps = [np.abs(np.ravel(each[name]).astype(float) - np.ravel(exact[name])) for each in extremes]
+        checks.append(_check(name, exact[name], np.max(gaps, 0) + ROUNDING))
+    # The outcomes are not in an order, so a close one is not checked at all.
+    return checks if checks[-1]["tolerance"] < [0.5] else checks[:-1]
+
+
+def failures(checks: Sequence[Check], tensors: Tensors) -> Iterator[tuple[str, str]]:
+    """The name of each tensor that fails its check, and the problem in words."""
+    for check in checks:
+        name, expected = check["tensor"], check["expected"]
+        if name not in tensors or np.size(tensors[name]) != len(expected):
+            yield name, f"{name} is missing, or has another size than the reference's"
+            continue
+        gaps = np.abs(np.ravel(tensors[name]).astype(float) - expected)
+        tolerances = np.broadcast_to(check["tolerance"], gaps.shape)
+        if not (gaps <= tolerances).all():
+            worst = np.argmax(gaps - tolerances)
+            yield name, f"{name} is off by {gaps[worst]:.3g}, against a tolerance of {tolerances[worst]:.3g}"
+
+
+def _check(name: str, expected: ArrayLike, tolerance: ArrayLike) -> Check:
+    return {
+        "tensor": name,
+        "expected": np.ravel(expected).astype(float).tolist(),
+        "tolerance": np.asarray(tolerance, float).tolist(),
+    }
