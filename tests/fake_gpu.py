@@ -14,6 +14,7 @@ import types
 import weakref
 from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -43,6 +44,7 @@ class FakeGpu:
         self.failing = {}  # a driver function's name: its status. Or a TensorRT method's: True.
         self.distort = None  # applied to each output of the engines that are built from now on
         self.misuse = []
+        self.external_data = {}  # the weights that the parser could have read, by file name
         self.retained = self.builds = self.allocations = self.runs = 0
         self.while_building = lambda: None
         self.host, self.device, self.streams = {}, {}, {}
@@ -240,6 +242,7 @@ def _tensorrt(gpu):
 
         def parse(self, model, path=None):
             self._network.model, self._network.parser = model, weakref.ref(self)
+            gpu.external_data |= {file.name: file.read_bytes() for file in Path(path).parent.glob("*.data")}
             return "parse" not in gpu.failing
 
         def get_error(self, index):

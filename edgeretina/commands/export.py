@@ -1,17 +1,14 @@
 """Prune, quantize, check and write a bundle.
 
 Give a run for each network to replace; the others come from --bundle. If the result differs from
-the runs by more than the budget, nothing is written.
+the runs by more than the budget, no bundle is written. Either way, the verdict goes to BUNDLE-verdict.md.
 """
 
 from __future__ import annotations
 
 import argparse
-import json
 import logging
 from pathlib import Path
-
-from edgeretina_runtime.bundle.folder import SIGN_OFF
 
 from . import needs_extra
 
@@ -23,7 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--bundle", type=Path, dest="base", help="lends the other networks (default: the shipped one)"
     )
     parser.add_argument(
-        "--data", nargs="+", type=Path, metavar="MANIFEST", help="default: what the runs recorded"
+        "--data",
+        nargs="+",
+        type=Path,
+        metavar="PATH",
+        help="manifests, or folders of unlabelled photos (default: the runs' manifests)",
     )
     parser.add_argument("--budget", action="append", default=[], metavar="NAME=X", help="see docs/parity.md")
     unset = argparse.SUPPRESS
@@ -45,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     with needs_extra("export"):
-        from edgeretina_export.package.exporter import Options, export
+        from edgeretina_export.package.exporter import Options, export, verdict_file
     from edgeretina_runtime.parity.budget import with_changes
 
     progress = logging.getLogger("edgeretina_export")
@@ -53,12 +54,7 @@ def run(options: argparse.Namespace) -> int:
     progress.handlers = [logging.StreamHandler()]
     chosen = {name: value for name, value in vars(options).items() if name in Options.__dataclass_fields__}
     chosen["budget"] = with_changes({}, options.budget)
-    bundle = export(options.runs, options.out, Options(**chosen))
-
-    signed = json.loads(bundle.files[SIGN_OFF])
-    megabytes = sum(map(len, bundle.files.values())) / 1e6
-    print(f"{bundle.folder}: {bundle.manifest.precision}, {megabytes:.1f} MB")
-    print(f"Within budget on {signed['parity']['photos']} photos. {SIGN_OFF} has the figures.")
-    for title, gate in signed["label_gates"].items():
-        print(f"  {title}: {gate['verdict']}")
+    export(options.runs, options.out, Options(**chosen))
+    verdict = verdict_file(options.out.resolve())
+    print(f"{verdict.read_text('utf-8')}\nWrote {options.out}, and this verdict to {verdict}.")
     return 0

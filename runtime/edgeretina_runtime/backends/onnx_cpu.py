@@ -43,7 +43,10 @@ def as_loaded(model: bytes) -> bytes:
     return model
 
 
-def load_model(model: bytes, name: str, threads: int | None = None, weights: bytes | None = None) -> Runner:
+def load_model(
+    model: bytes, name: str, threads: int | None = None, weights: bytes | None = None, as_stored: bool = False
+) -> Runner:
+    """With `as_stored`, int8 is computed as the graph spells it out, which is the form that TensorRT gets."""
     _share_memory()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or 0
@@ -59,7 +62,8 @@ def load_model(model: bytes, name: str, threads: int | None = None, weights: byt
         options.add_external_initializers_from_files_in_memory(
             [weights_file(name)], [weights], [len(weights)]
         )
-    model = as_loaded(model)
+    options.add_session_config_entry("session.disable_quant_qdq", str(int(as_stored)))
+    model = model if as_stored else as_loaded(model)
     # ONNX Runtime's errors share no base but Exception.
     try:
         session = onnxruntime.InferenceSession(

@@ -47,4 +47,6 @@ def save_demo_photo(bundle: Bundle, folder: Path) -> Path:
 
 
 def _pixels(bundle: Bundle, picture: dict[str, Any]) -> NDArray[np.uint8]:
-    return np.frombuffer(bundle.files[picture["file"]], np.uint8).reshape(picture["height"], picture["width"], 3)
+    return np.frombuffer(bundle.files[picture["file"]], np.uint8).reshape(
+        picture["height"], picture["width"], 3
+    )

@@ -67,7 +67,10 @@ class BundleManifest:
                 and given >= {each.tensor, each.only_if, each.planes, each.box}
                 for each in self.outputs
             ),
-            "parity_budget": all(0 <= limit <= 1 for limit in self.parity_budget.values()),
+            "parity_budget": all(
+                0 <= limit <= (100 if name == "measurements" else 1)
+                for name, limit in self.parity_budget.items()
+            ),
         }
         if broken := [key for key, holds in rules.items() if not holds]:
             raise ValueError(f"{broken[0]} has a value that cannot work")

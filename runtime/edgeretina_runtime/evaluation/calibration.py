@@ -19,6 +19,7 @@ from ..datasets.labels import check_diagnoses, eye_labels
 from ..datasets.manifests import Row
 from ..datasets.splits import data_name
 from ..errors import PhotoError, UsageError
+from ..parity.golden import with_settings
 from ..screening.screener import Screener, refers_setting
 from .overlap import learned_from, once_each, rows_to_fit, trained_on
 from .scoring import share
@@ -133,8 +134,9 @@ def calibrate(
     limit = {"limited_to": referring} if {*classes} - {*referring} - {"normal"} else {}
     scores = {"calibration": {"target_sensitivity": sensitivity, **limit, "threshold": low, "on": reached}}
     # The old scores and sign-off were measured with the old thresholds.
-    files = {name: content for name, content in screener.bundle.files.items() if name != SIGN_OFF}
-    return Bundle(replace(manifest, settings=fitted_settings, scores=scores), files)
+    refitted = with_settings(screener.pipeline, fitted_settings)
+    files = {name: content for name, content in refitted.files.items() if name != SIGN_OFF}
+    return Bundle(replace(refitted.manifest, scores=scores), files)
 
 
 def _fit_min_normal(pipeline: Pipeline, screened: Sequence[_Screened], settings: dict[str, Any]) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 from ..errors import UsageError
@@ -100,6 +101,41 @@ MEASUREMENTS = {
         "fraction", "Share of zone C that lies in the field of view.", is_coverage=True
     ),
 }
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """How far parity lets a device's measurement differ from the reference's."""
+
+    gap: float | str  # on one photo; or the name of a limit in the parity budget
+    bias: float  # of the median signed gap over photos
+    is_relative: bool = False  # both are shares of the reference's value, and not in its unit
+
+
+# About twice what int8 was seen to do. docs/parity.md says how that was measured.
+_TOLERANCES = {
+    "crae": Tolerance(0.12, 0.025, is_relative=True),
+    "crve": Tolerance(0.12, 0.025, is_relative=True),
+    "avr": Tolerance("avr", 0.02),
+    "cup_to_disc_ratio": Tolerance("cup_to_disc_ratio", 0.02),
+    "calibre": Tolerance(0.2, 0.04, is_relative=True),
+    "tortuosity": Tolerance(0.08, 0.005, is_relative=True),
+    "curvature": Tolerance(0.22, 0.07, is_relative=True),
+    "tortuosity_density": Tolerance(0.04, 0.01),
+    "fractal_dimension": Tolerance(0.05, 0.02),
+    "density": Tolerance(0.17, 0.03, is_relative=True),
+    "bifurcations": Tolerance(10, 4),
+    "bifurcation_angle": Tolerance(55, 8),
+    "nicking_index": Tolerance(0.26, 0.06),
+    "beading_index": Tolerance(0.09, 0.02),
+    "count": Tolerance(2, 0.5),
+    "coverage": Tolerance(0.03, 0.003),
+}
+
+
+def tolerance_of(name: str) -> Tolerance:
+    """A measurement has the same tolerance for both kinds of vessel, and in every zone."""
+    return _TOLERANCES[re.sub(r"^(artery|vein)_|_?zone_[bc]_?", "", name)]
 
 
 @dataclass(frozen=True)

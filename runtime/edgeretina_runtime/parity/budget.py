@@ -18,11 +18,13 @@ DEFAULT_BUDGET: dict[str, float] = {
     "cup_to_disc_ratio": 0.08,
     "fovea": 0.05,  # as a share of the field's width: a little under a disc's radius
     "avr": 0.05,
+    "measurements": 1.0,  # a multiple of each measurement's tolerances in the catalogue
     "input_drift": 0.05,  # what the networks see, on each photo
-    "network_drift": 0.25,  # each network's raw output, at the median over photos
-    # These two need labels, so only `export` checks them.
+    "network_drift": 0.1,  # each network's raw output, at the median over photos
+    # These need labels, so only `export` checks them.
     "sensitivity_drop": 0.05,  # for each disease
     "newly_cleared": 0.03,  # the share of diseased photos that turn into no_finding
+    "score_drop": 0.02,  # of each Dice and AUC, and of the ODIR score, from the model that the user gave
 }
 OVERLAPS = ("dice", "disc_dice")
 
@@ -38,6 +40,7 @@ def with_changes(budget: Mapping[str, float], changes: Iterable[str]) -> dict[st
             changed[name] = float(text)
         except ValueError:
             changed[name] = math.nan
-        if not 0 <= changed[name] <= 1:
-            raise UsageError(f"The budget {name} is {text!r}. Give {name}=X, with X from 0 to 1.")
+        most = 100 if name == "measurements" else 1
+        if not 0 <= changed[name] <= most:
+            raise UsageError(f"The budget {name} is {text!r}. Give {name}=X, with X from 0 to {most}.")
     return changed

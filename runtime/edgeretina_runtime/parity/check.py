@@ -10,6 +10,7 @@ from ..bundle.golden import golden_pixels
 from ..bundle.pipeline import Pipeline
 from ..photo import PhotoSource
 from .compare import Verdict
+from .figures import digits
 from .golden import check_golden
 from .reference_file import ReferenceFile
 from .replay import replay
@@ -47,9 +48,9 @@ def summary(verdict: Verdict) -> str:
     lines = [
         f"Reference: {reference['backend']} on {reference['device']}. This device: {device['backend']} "
         f"on {device['processor']}, {device['precision']}. Photos: {len(verdict.photos)}.",
-        f"  {'':28}{'worst':>8}{'median':>8}{'budget':>8}",
+        f"  {'':28}{'worst':>11}{'median':>11}{'budget':>8}",
         *(
-            f"  {name:28}{figure['worst']:8.3f}{figure['median']:8.3f}{figure['budget']:8.3f}"
+            f"  {name:28}{digits(figure['worst']):>11}{digits(figure['median']):>11}{figure['budget']:8g}"
             for name, figure in verdict.figures().items()
         ),
     ]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,13 +12,16 @@ from ..bundle.manifest import BundleManifest
 from ..bundle.outputs import Output
 from ..bundle.pipeline import Pipeline
 from .answers import Answers
+from .blame import INTERPRET, Problem, stages_to_blame
 from .budget import DEFAULT_BUDGET
 from .decisions import Flip, Rules
-from .figures import Figure, figures_of, measure_figures, score_gaps
+from .figures import Figure, figures_of, is_sure, measure_figures, score_gaps
+from .measurements import WHOLLY_OFF, MeasurementGaps, measuring_output, summarize
 from .stages import Drift
 
 WORST_KEPT = 8
 MIN_PHOTOS_FOR_MEDIAN = 10  # with fewer photos, the median is too close to the worst
+MOST_ONE_SIDED = 0.25  # the share of photos on which only one side may have a measurement
 
 
 @dataclass(frozen=True)
@@ -28,35 +31,50 @@ class Comparison:
     source: str
     outcomes: dict[str, str | None]  # by side
     figures: dict[str, float]
+    measurements: MeasurementGaps
     flips: list[Flip]
     drift: Drift
     share_of_budget: float  # the most that any figure uses
-    first_diverged: str | None  # the stage to blame, or None if there is no problem
-    problems: list[str]
+    found: list[Problem]
+
+
+Compared = tuple[Comparison, Answers, Answers]  # with the reference's answers, and the device's
 
 
 @dataclass
 class Verdict:
     budget: dict[str, float]
     outputs: list[Output] = field(default_factory=list, repr=False)
-    problems: list[str] = field(default_factory=list)
+    found: list[Problem] = field(default_factory=list, repr=False)
     notes: list[str] = field(default_factory=list)  # worth knowing, but no failure
-    stages: list[str] = field(default_factory=list)  # those that `problems` blame, each once
     photos: list[Comparison] = field(default_factory=list, repr=False)
-    worst: list[tuple[Comparison, Answers, Answers]] = field(default_factory=list, repr=False)
+    worst: list[Compared] = field(default_factory=list, repr=False)
     context: dict[str, Any] = field(default_factory=dict)  # where each side ran
 
     @property
     def passed(self) -> bool:
-        return not self.problems
+        return not self.found
+
+    @property
+    def blamed(self) -> list[tuple[Problem, str]]:
+        """Each problem with its stage. That depends on the other problems, since one fault causes many."""
+        return list(zip(self.found, stages_to_blame(self.found), strict=True))
+
+    @property
+    def problems(self) -> list[str]:
+        return [
+            ": ".join(filter(None, [problem.source, problem.sentence(stage)]))
+            for problem, stage in self.blamed
+        ]
+
+    @property
+    def stages(self) -> list[str]:
+        """Those that are blamed, each once."""
+        return list(dict.fromkeys(stages_to_blame(self.found)))
 
     @cached_property
     def known_figures(self) -> dict[str, Figure]:
         return figures_of(self.outputs)
-
-    def blame(self, problem: str, stage: str, described: str) -> None:
-        self.problems.append(_sentence(problem, described))
-        self.stages = list(dict.fromkeys([*self.stages, stage]))
 
     def figures(self) -> dict[str, dict[str, Any]]:
         """Each figure's worst and median over the photos that have it."""
@@ -72,6 +90,9 @@ class Verdict:
                     "worst_photo": source,
                 }
         return summary
+
+    def measurements(self) -> dict[str, dict[str, Any]]:
+        return summarize([photo.measurements for photo in self.photos], self.budget)
 
     def network_drift(self) -> dict[str, float]:
         """Each network's median over the photos."""
@@ -92,11 +113,24 @@ class Verdict:
             **self.context,
             "budget": self.budget,
             "figures": self.figures(),
+            "measurements": self.measurements(),
             "network_drift": self.network_drift(),
             "photos_with_flips": {
                 kind: sum(kind in each for each in flipped) for kind in ("outcome", "flag")
             },
-        } | ({"per_photo": [asdict(photo) for photo in self.photos]} if per_photo else {})
+        } | ({"per_photo": self.describe(self.photos)} if per_photo else {})
+
+    def describe(self, photos: Iterable[Comparison]) -> list[dict[str, Any]]:
+        """Each photo's figures and its problems in words, with the first stage that they blame."""
+        stages = {id(problem): stage for problem, stage in self.blamed}
+        return [
+            {name: value for name, value in asdict(photo).items() if name != "found"}
+            | {
+                "first_diverged": next((stages[id(each)] for each in photo.found), None),
+                "problems": [each.sentence(stages[id(each)]) for each in photo.found],
+            }
+            for photo in photos
+        ]
 
 
 def compare(
@@ -106,93 +140,135 @@ def compare(
     budget: Mapping[str, float],
 ) -> Verdict:
     """Each pair is (reference, device), both run with `settings`. Only the worst pairs stay in memory."""
-    verdict = Verdict(DEFAULT_BUDGET | dict(budget), pipeline.manifest.outputs)
-    rules = Rules(pipeline, settings, verdict.budget)
-    for reference, device in pairs:
-        photo = _compare_photo(reference, device, rules, verdict.known_figures)
+    rules = Rules(pipeline, settings, DEFAULT_BUDGET | dict(budget))
+    return judge(((compare_photo(*pair, rules), *pair) for pair in pairs), rules)
+
+
+def judge(photos: Iterable[Compared], rules: Rules) -> Verdict:
+    """Gathers the photos' problems, and adds those that only a set of photos shows."""
+    verdict = Verdict(dict(rules.budget), rules.pipeline.manifest.outputs)
+    for photo, reference, device in photos:
         verdict.photos.append(photo)
-        verdict.problems += [f"{photo.source}: {problem}" for problem in photo.problems]
-        if photo.first_diverged and photo.first_diverged not in verdict.stages:
-            verdict.stages.append(photo.first_diverged)
+        verdict.found += photo.found
         verdict.worst.append((photo, reference, device))
-        verdict.worst.sort(key=lambda kept: (bool(kept[0].problems), kept[0].share_of_budget), reverse=True)
+        verdict.worst.sort(key=lambda kept: (bool(kept[0].found), kept[0].share_of_budget), reverse=True)
         del verdict.worst[WORST_KEPT:]
     if verdict.photos:
-        _judge_the_set(verdict, pipeline.manifest)
+        count = len(verdict.photos)
+        where = verdict.photos[0].source if count == 1 else f"Over {count} photos"
+        verdict.found += [replace(problem, source=where) for problem in _problems_of_the_set(verdict)]
     else:
-        verdict.problems.append("No photo was compared.")
+        verdict.found.append(Problem("No photo was compared", "decode"))
     return verdict
 
 
-def _compare_photo(
-    reference: Answers, device: Answers, rules: Rules, known: Mapping[str, Figure]
-) -> Comparison:
-    drift, budget, manifest = (
-        Drift.between(reference.samples, device.samples),
-        rules.budget,
-        rules.pipeline.manifest,
-    )
+def compare_photo(reference: Answers, device: Answers, rules: Rules) -> Comparison:
+    budget, manifest, margins = rules.budget, rules.pipeline.manifest, rules.margins(reference)
+    drift, known = Drift.between(reference.samples, device.samples), figures_of(manifest.outputs)
     figures = {"input_drift": max(drift.inputs.values())}
-    figures |= measure_figures(manifest.outputs, reference, device, rules.margins(reference), budget)
+    figures |= measure_figures(manifest.outputs, reference, device, margins, budget)
+    measuring = measuring_output(manifest.outputs)
+    measured = reference.result["measurements"] if measuring and is_sure(measuring, margins) else {}
+    measurements = MeasurementGaps.between(measured, device.result["measurements"])
+    # A measurement that is a declared output has a figure of its own.
+    used = {
+        name: share
+        for name, share in measurements.shares(budget).items()
+        if name not in known or not _is_derived(known[name])
+    }
+    if used:
+        figures["measurements"] = max(used.values())
     shares = {name: known[name].share_of_budget(value, budget) for name, value in figures.items()}
-    found: list[tuple[str, str]] = []  # each problem, and its stage
+
+    found = []
     for name, figure in known.items():
-        if shares.get(name, 0) > 1:
-            title = figure.title
-            if figure.output and figure.output.type == "scores":
-                gaps = score_gaps(figure.output, reference, device)
-                title += f" ({max(gaps, key=gaps.__getitem__)})"
-            problem = _over_budget(title, figures[name], figure.budget, budget)
-            found.append((problem, drift.first_diverged(figure.networks, budget)))
-
+        if shares.get(name, 0) <= 1:
+            continue
+        if name == "measurements":
+            found.append(_in_measuring(_off(measurements, used, budget), figure.networks, drift, budget))
+            continue
+        title = figure.title
+        if figure.output and figure.output.type == "scores":
+            gaps = score_gaps(figure.output, reference, device)
+            title += f" ({max(gaps, key=gaps.__getitem__)})"
+        text = _over_budget(title, figures[name], figure.budget, budget)
+        found.append(
+            drift.problem(
+                text, figure.networks, budget, is_derived=_is_derived(figure), is_sure=name == "input_drift"
+            )
+        )
     flips = rules.flips(reference, device)
-    for flip in flips:
-        if not flip.allowed:
-            why = "the reference is not within the budget of that cut-off"
-            stage = drift.first_diverged(_networks_behind(flip.decision, manifest), budget)
-            if not flip.follows_figures:
-                why, stage = "the device's own figures say otherwise", "interpret"
-            found.append((f"only the {flip.made_by} has {flip.decision}, and {why}", stage))
-
-    order = [*drift.inputs, *drift.networks, "interpret"]
+    found += [_flipped(flip, drift, rules) for flip in flips if not flip.allowed]
     return Comparison(
         source=reference.source,
         outcomes={"reference": reference.result["outcome"], "device": device.result["outcome"]},
         figures=figures,
+        measurements=measurements,
         flips=flips,
         drift=drift,
         share_of_budget=max(shares.values()),
-        first_diverged=min((stage for _, stage in found), key=order.index, default=None),
-        problems=[_sentence(problem, drift.describe(stage)) for problem, stage in found],
+        found=[replace(problem, source=reference.source) for problem in found],
     )
 
 
-def _judge_the_set(verdict: Verdict, manifest: BundleManifest) -> None:
+def _problems_of_the_set(verdict: Verdict) -> Iterator[Problem]:
     budget, photos = verdict.budget, verdict.photos
     inputs = {
         stage: statistics.median(photo.drift.inputs.get(stage, 0.0) for photo in photos)
         for stage in dict.fromkeys(stage for photo in photos for stage in photo.drift.inputs)
     }
     drift = Drift(inputs, verdict.network_drift())
-    where = photos[0].source if len(photos) == 1 else f"Over {len(photos)} photos"
-
-    def check(title: str, value: float, name: str, networks: Sequence[str]) -> None:
-        if value > budget[name]:
-            stage = drift.first_diverged(networks, budget)
-            verdict.blame(
-                f"{where}: {_over_budget(title, value, name, budget)}", stage, drift.describe(stage)
-            )
-
     for network, value in drift.networks.items():
-        # A network's input may be placed by another, as the disc's crop is by the survey.
-        placing = next(
-            (each.networks for each in manifest.outputs if each.networks[-1:] == [network]), [network]
-        )
-        check(f"the {network} network's drift", value, "network_drift", placing)
+        if value > budget["network_drift"]:
+            # A network's input may be placed by another, as the disc's crop is by the survey.
+            placing = next(
+                (each.networks for each in verdict.outputs if each.networks[-1:] == [network]), [network]
+            )
+            text = _over_budget(f"the {network} network's drift", value, "network_drift", budget)
+            yield drift.problem(text, placing, budget, is_sure=True)
     for name, gaps in verdict.figures().items():
         figure = verdict.known_figures[name]
-        if figure.budget == "probability" and gaps["photos"] >= MIN_PHOTOS_FOR_MEDIAN:
-            check(f"the median {name} gap", gaps["median"], "median_probability", figure.networks)
+        has_median = figure.budget == "probability" and gaps["photos"] >= MIN_PHOTOS_FOR_MEDIAN
+        if has_median and gaps["median"] > budget["median_probability"]:
+            text = _over_budget(f"the median {name} gap", gaps["median"], "median_probability", budget)
+            yield drift.problem(text, figure.networks, budget)
+    for name, each in verdict.measurements().items():
+        networks, count = verdict.known_figures["measurements"].networks, each["photos"] + each["one_sided"]
+        if each["photos"] >= MIN_PHOTOS_FOR_MEDIAN and abs(each["bias"]) > each["bias_limit"]:
+            text = f"{name} is off by a median of {_against(each['bias'], each['bias_limit'], each['unit'])}"
+            yield _in_measuring(text, networks, drift, budget)
+        if count >= MIN_PHOTOS_FOR_MEDIAN and each["one_sided"] > MOST_ONE_SIDED * count:
+            text = f"only one side has {name} on {each['one_sided']} of {count} photos"
+            yield _in_measuring(text, networks, drift, budget)
+
+
+def _off(measurements: MeasurementGaps, shares: Mapping[str, float], budget: Mapping[str, float]) -> str:
+    """Describes the measurement that is furthest over its tolerance, and counts the others."""
+    name, *others = sorted(
+        (name for name in shares if shares[name] > budget["measurements"]), key=lambda name: -shares[name]
+    )
+    gap, row = measurements.gaps[name], summarize([measurements], budget)[name]
+    text = f"is off by {_against(gap, row['gap_limit'], row['unit'])}" if gap != WHOLLY_OFF else "is missing"
+    return f"{name} {text}" + (f", and {len(others)} more measurements are over theirs" if others else "")
+
+
+def _in_measuring(text: str, networks: Sequence[str], drift: Drift, budget: Mapping[str, float]) -> Problem:
+    """Rounding stays well inside a measurement's tolerance, so the suspect is the code that measures."""
+    return replace(drift.problem(text, networks, budget, is_derived=True), suspect=INTERPRET)
+
+
+def _flipped(flip: Flip, drift: Drift, rules: Rules) -> Problem:
+    made, manifest = f"only the {flip.made_by} has {flip.decision}", rules.pipeline.manifest
+    why = "the reference is not within the budget of that cut-off"
+    problem = drift.problem(f"{made}, and {why}", _networks_behind(flip.decision, manifest), rules.budget)
+    if flip.follows_figures:
+        return replace(problem, is_derived=True)
+    text = f"{made}, and the device's own figures say otherwise"
+    return replace(problem, text=text, suspect=INTERPRET, is_sure=True)
+
+
+def _is_derived(figure: Figure) -> bool:
+    return figure.output is not None and measuring_output([figure.output]) is not None
 
 
 def _networks_behind(decision: str, manifest: BundleManifest) -> list[str]:
@@ -204,8 +280,14 @@ def _networks_behind(decision: str, manifest: BundleManifest) -> list[str]:
 
 
 def _over_budget(title: str, value: float, name: str, budget: Mapping[str, float]) -> str:
-    return f"{title} is {value:.3f}, against a budget of {name}={budget[name]:g}"
+    return f"{title} is {_apart(value, budget[name])}, against a budget of {name}={budget[name]:g}"
 
 
-def _sentence(problem: str, stage: str) -> str:
-    return f"{problem}. First stage that diverged: {stage}."
+def _against(gap: float, limit: float, unit: str) -> str:
+    return f"{_apart(gap, limit)} ({unit}), against a tolerance of {limit:g}"
+
+
+def _apart(value: float, limit: float) -> str:
+    """`value` with three decimals, or as many more as it takes to tell it from `limit`."""
+    places = next((each for each in range(3, 12) if round(abs(value), each) != round(limit, each)), 12)
+    return f"{value:.{places}f}"

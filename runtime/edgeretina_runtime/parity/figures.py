@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ..bundle.outputs import Output
 from .answers import Answers, frame_size
 from .budget import OVERLAPS
+from .measurements import measuring_output
 
 # A landmark is its heat map's peak. With half of the belief elsewhere, rounding can pick another peak.
 UNRIVALLED_MARGIN = 0.2  # over the least belief, which is 0.3
@@ -41,18 +42,30 @@ class Figure:
         return gap / max(allowed, 1e-9)
 
 
-def figures_of(outputs: Iterable[Output]) -> dict[str, Figure]:
+def figures_of(outputs: Sequence[Output]) -> dict[str, Figure]:
     figures = {"input_drift": Figure("the drift of the networks' input", "input_drift")}
     for output in outputs:
         for name in _figure_names(output):
             words = name.replace("_", " ").replace("dice", "Dice")
             title = words if output.tolerance in OVERLAPS else f"the {words} gap"
             figures[name] = Figure(title, output.tolerance, output)
+    if measuring := measuring_output(outputs):
+        figures["measurements"] = Figure("a measurement's gap over its tolerance", "measurements", measuring)
     return figures
 
 
+def is_sure(output: Output, margins: Mapping[str, float]) -> bool:
+    """Whether the reference has one place for the landmark that `output` rests on."""
+    return not output.doubt or margins.get(output.doubt, 0) > UNRIVALLED_MARGIN
+
+
+def digits(value: float) -> str:
+    """A figure with enough decimals to show a gap of float rounding."""
+    return f"{value:.1e}" if 0 < abs(value) < 1e-5 else f"{value:.6f}"
+
+
 def measure_figures(
-    outputs: Iterable[Output],
+    outputs: Sequence[Output],
     reference: Answers,
     device: Answers,
     margins: Mapping[str, float],
@@ -61,8 +74,7 @@ def measure_figures(
     """Compares the outputs that both sides have. One that only one side has is judged as a decision."""
     figures: dict[str, float] = {}
     for output in outputs:
-        is_sure = not output.doubt or margins.get(output.doubt, 0) > UNRIVALLED_MARGIN
-        if is_sure and reference.has(output) and device.has(output):
+        if is_sure(output, margins) and reference.has(output) and device.has(output):
             figures.update(
                 zip(_figure_names(output), _measure(output, reference, device, budget), strict=True)
             )

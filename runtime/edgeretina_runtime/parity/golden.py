@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -18,12 +18,13 @@ from ..errors import BackendError, PhotoError
 from ..results.examine import examine
 from . import host_checks
 from .answers import Answers
+from .blame import INTERPRET, Problem
 from .budget import with_changes
 from .compare import Verdict
-from .host_checks import Check
-from .replay import Recording, replay
+from .replay import Recording, replay, unanswered
 
 SOURCE, DISEASED_SOURCE = "the golden photo", "the diseased golden photo"
+ANATOMY_TASKS = ("vessels", "landmarks", "measurements")  # the diseased photo would only repeat their checks
 
 
 def make_golden(
@@ -39,7 +40,7 @@ def make_golden(
     def checks_of(photo: NDArray[np.uint8], tasks: list[str] | None) -> tuple[dict[str, Any], Answers]:
         result, tensors = examine(reference, photo, tasks)
         checks = {
-            "checks": host_checks.output_checks(result.outputs.declared, tensors, budget),
+            "checks": host_checks.output_checks(reference.manifest, result.outputs.declared, tensors, budget),
             "deciding_inputs": host_checks.deciding_inputs(reference, tensors),
         }
         return checks, Answers.from_trace(result, tensors, reference.manifest)
@@ -51,7 +52,9 @@ def make_golden(
         rows, columns = np.nonzero((diseased != pixels).any(2))
         patch = diseased[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
         place = {"left": int(columns.min()), "top": int(rows.min())}
-        case["diseased"] = checks_of(diseased, ["diseases"])[0] | {"patch": _picture(PATCH, patch) | place}
+        tasks = [task for task in reference.manifest.tasks if task not in ANATOMY_TASKS]
+        case["diseased"] = {"patch": _picture(PATCH, patch) | place, "tasks": tasks}
+        case["diseased"] |= checks_of(diseased, tasks)[0]
         files[PATCH] = patch.tobytes()
     return files | {CASE: _with_decisions(case, reference, reference.manifest.settings, budget)}
 
@@ -73,30 +76,20 @@ def check_golden(pipeline: Pipeline, changes: Iterable[str] = ()) -> Verdict:
     verdict = replay(pipeline, Recording(**case["recording"]), [recorded], changes, tensors)
     if not verdict.photos:
         return verdict
-    networks = {host_checks.checked_tensor(output): output.networks for output in manifest.outputs}
-    drift = verdict.photos[0].drift
-
-    def judge(source: str, photo: Mapping[str, Any], found: Tensors) -> None:
-        expected = {check["tensor"]: np.array(check["expected"]) for check in photo["checks"]}
-        checks: Sequence[Check] = host_checks.output_checks(manifest.outputs, expected, verdict.budget)
-        for name, problem in host_checks.failures(checks, found):
-            stage = drift.first_diverged(networks.get(name, []), verdict.budget)
-            verdict.blame(f"{source}: {problem}", stage, drift.describe(stage))
-        if verdict.passed and not changes:  # else the decisions may differ only because the logits do
-            for _, problem in host_checks.failures(photo.get("decisions", []), found):
-                verdict.blame(f"{source}: {problem}", "interpret", "interpret")
-
     # The comparison ran with the reference's settings, and the decisions are those of the bundle's own.
     own = {name: np.asarray(value, np.float32) for name, value in manifest.settings.items()}
-    for _, problem in host_checks.failures(case.get("settings", []), own):
-        changed = "Settings must be changed with `edgeretina calibrate`, and not by hand"
-        verdict.blame(f"The setting {problem}. {changed}", "interpret", "interpret")
-    judge(SOURCE, case, pipeline.run([manifest.graph(host_checks.DECIDING_GRAPH)], tensors | own))
-    if "diseased" in case and verdict.passed:
+    if "decisions" in case:
+        tensors = pipeline.run([manifest.graph(host_checks.DECIDING_GRAPH)], tensors | own)
+    for _, text in host_checks.failures(case.get("settings", []), own):
+        advice = "Change settings with `edgeretina calibrate`, and not by hand"
+        verdict.found.append(Problem(f"The setting {text}. {advice}", INTERPRET, is_sure=True))
+    verdict.found += _plain_problems(SOURCE, case, tensors, pipeline, verdict)
+    if (diseased := case.get("diseased")) and verdict.passed:
         try:
-            judge(DISEASED_SOURCE, case["diseased"], examine(pipeline, diseased_pixels(bundle), ["diseases"])[1])
+            tensors = examine(pipeline, diseased_pixels(bundle), diseased["tasks"])[1]
+            verdict.found += _plain_problems(DISEASED_SOURCE, diseased, tensors, pipeline, verdict)
         except PhotoError as error:
-            verdict.blame(f"{DISEASED_SOURCE}: {error}".removesuffix("."), "network", "network")
+            verdict.found.append(replace(unanswered(error, pipeline), source=DISEASED_SOURCE))
     return verdict
 
 
@@ -107,6 +100,34 @@ def require_golden(bundle: Bundle, backend: Backend) -> None:
             f"The {backend.name} backend does not give the reference's answers here, so it must "
             f"not screen. {' '.join(verdict.problems[:3])} `edgeretina parity --out DIR` shows the rest."
         )
+
+
+def _plain_problems(
+    source: str, photo: Mapping[str, Any], tensors: Tensors, pipeline: Pipeline, verdict: Verdict
+) -> Iterator[Problem]:
+    """Makes the checks that every host makes on one of the case's photos, but by the verdict's budget."""
+    manifest, budget, drift = pipeline.manifest, verdict.budget, verdict.photos[0].drift
+    stored = {check["tensor"]: check for check in photo["checks"]}
+    expected = {name: np.array(check["expected"]) for name, check in stored.items()}
+    anew = host_checks.output_checks(manifest, manifest.outputs, expected, budget)
+    checks = list((stored | {check["tensor"]: check for check in anew}).values())
+    outputs = {host_checks.checked_tensor(output): output for output in manifest.outputs}
+    wrong = dict(host_checks.failures(checks, tensors))
+    for name, text in wrong.items():
+        problem = drift.problem(
+            text, outputs[name].networks if name in outputs else [], budget, source=source
+        )
+        # Any network before it may have stopped it from running.
+        yield replace(
+            problem, networks=manifest.networks_behind([name]), is_derived=name == "measurement_values"
+        )
+    # The decisions' tolerances hold only for logits within the bundle's own budget.
+    if not wrong and budget["probability"] <= with_changes(manifest.parity_budget, [])["probability"]:
+        for name, text in host_checks.failures(photo.get("decisions", []), tensors):
+            behind = manifest.networks_behind([name])
+            yield replace(
+                drift.problem(text, behind, budget, is_derived=True, source=source), suspect=INTERPRET
+            )
 
 
 def _with_decisions(

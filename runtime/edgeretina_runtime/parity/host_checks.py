@@ -9,9 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..backends.interface import Tensors
+from ..bundle.manifest import BundleManifest
 from ..bundle.outputs import Output
 from ..bundle.pipeline import Pipeline
-from .budget import OVERLAPS, SHARES
+from ..measurements.catalogue import FROM_THE_GRAPH, tolerance_of
+from .budget import OVERLAPS
+from .measurements import gap_limit, measuring_output
 
 Check = dict[str, Any]  # `tensor`, `expected`, and a `tolerance` for each element or one for all
 FIELD_TOLERANCE_PX = 1.0
@@ -21,19 +24,25 @@ DECIDING_GRAPH = "interpret_diseases"
 
 
 def checked_tensor(output: Output) -> str | None:
-    """The tensor that stands for an output in the golden case. It is small, and no setting changes it."""
+    """The tensor that stands for an output in the golden case. It is small."""
     return output.summary or (None if output.type == "mask" else output.tensor)
 
 
-def output_checks(outputs: Iterable[Output], reference: Tensors, budget: Mapping[str, float]) -> list[Check]:
-    """A check on each output's tensor, with the budget in that tensor's own unit."""
+def output_checks(
+    manifest: BundleManifest, outputs: Iterable[Output], reference: Tensors, budget: Mapping[str, float]
+) -> list[Check]:
+    """A check on each output's tensor that no threshold changes, with the budget in that tensor's unit."""
+    decided = manifest.graph(DECIDING_GRAPH).outputs
     tolerances: dict[str, Any] = {"field_box": FIELD_TOLERANCE_PX}
     for output in outputs:
-        if (name := checked_tensor(output)) and name in reference:
+        if (name := checked_tensor(output)) and name in reference and name not in decided:
             values, limit = np.ravel(reference[name]), budget[output.tolerance]
             if output.index is not None:
-                limit *= abs(values[output.index]) if output.tolerance in SHARES else 1
-                tolerances.setdefault(name, np.full(len(values), budget["avr"]))[output.index] = limit
+                is_measured = measuring_output([output]) is not None
+                others = _measurement_limits(values, budget) if is_measured else [limit] * len(values)
+                if output.tolerance in OVERLAPS:
+                    limit = (1 - limit) * abs(values[output.index])
+                tolerances.setdefault(name, others)[output.index] = limit
             elif output.tolerance in OVERLAPS:
                 tolerances[name] = (1 - limit) * max(*values, output.floor_scale * budget["mask_floor"])
             elif output.type == "point":
@@ -51,13 +60,15 @@ def deciding_inputs(pipeline: Pipeline, reference: Tensors) -> dict[str, Any]:
     """What the deciding graph needs besides the settings, so that `calibrate` can decide the photo anew."""
     graph, settings = pipeline.manifest.graph(DECIDING_GRAPH), pipeline.manifest.settings
     names = [name for name in (*graph.inputs, graph.only_if) if name and name not in settings]
-    return {name: [reference[name].dtype.name, reference[name].tolist()] for name in names if name in reference}
+    return {
+        name: [reference[name].dtype.name, reference[name].tolist()] for name in names if name in reference
+    }
 
 
 def decision_checks(
     pipeline: Pipeline, inputs: Mapping[str, Any], settings: Mapping[str, Any], budget: Mapping[str, float]
 ) -> list[Check]:
-    """Checks on the probabilities, the flags and the outcome that `settings` give for `inputs`.
+    """Checks on the flags, the outcome and the outputs that the deciding graph gives for `inputs`.
 
     Each may be anything that logits within their own tolerance would give. So a flag or an outcome must be
     exact unless it is a close call.
@@ -75,12 +86,18 @@ def decision_checks(
         )
         for sign in (0, -1, 1)
     )
+    least = dict.fromkeys(("flags", "outcome"), ROUNDING) | {
+        output.tensor: ROUNDING if output.summary else budget[output.tolerance]
+        for output in pipeline.manifest.outputs
+        if output.tensor in pipeline.manifest.graph(DECIDING_GRAPH).outputs
+    }
     checks = []
-    for name in ("probabilities", "flags", "outcome"):
+    for name, slack in least.items():
         gaps = [np.abs(np.ravel(each[name]).astype(float) - np.ravel(exact[name])) for each in extremes]
-        checks.append(_check(name, exact[name], np.max(gaps, 0) + ROUNDING))
-    # The outcomes are not in an order, so a close one is not checked at all.
-    return checks if checks[-1]["tolerance"] < [0.5] else checks[:-1]
+        # The outcomes are not in an order, so a close one is not checked at all.
+        if name != "outcome" or not np.any(gaps):
+            checks.append(_check(name, exact[name], np.max(gaps, 0) + slack))
+    return checks
 
 
 def failures(checks: Sequence[Check], tensors: Tensors) -> Iterator[tuple[str, str]]:
@@ -94,7 +111,16 @@ def failures(checks: Sequence[Check], tensors: Tensors) -> Iterator[tuple[str, s
         tolerances = np.broadcast_to(check["tolerance"], gaps.shape)
         if not (gaps <= tolerances).all():
             worst = np.argmax(gaps - tolerances)
-            yield name, f"{name} is off by {gaps[worst]:.3g}, against a tolerance of {tolerances[worst]:.3g}"
+            yield name, f"{name} is off by {gaps[worst]:.4g}, against a tolerance of {tolerances[worst]:.4g}"
+
+
+def _measurement_limits(values: Iterable[float], budget: Mapping[str, float]) -> list[float]:
+    return [
+        budget["measurements"]
+        * gap_limit(name, budget)
+        * (abs(value) if tolerance_of(name).is_relative else 1)
+        for name, value in zip(FROM_THE_GRAPH, values, strict=True)
+    ]
 
 
 def _check(name: str, expected: ArrayLike, tolerance: ArrayLike) -> Check:

@@ -15,7 +15,8 @@ from ..bundle.outputs import Output
 from ..errors import PhotoError
 from ..photo import PhotoSource, read_photo
 from .answers import Answers, frame_size
-from .compare import Verdict
+from .compare import MIN_PHOTOS_FOR_MEDIAN, Verdict
+from .figures import digits
 
 PICTURE_PX = 640
 _DIFFERENT = (255, 230, 0)
@@ -24,17 +25,23 @@ _DIFFERENT = (255, 230, 0)
 def render_page(verdict: Verdict, photo_of: Callable[[str], PhotoSource]) -> str:
     """`photo_of` gives the photo that a source names."""
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    environment.filters["digits"] = digits
     template = environment.from_string((resources.files(__package__) / "page.html").read_text("utf-8"))
+    described = verdict.describe(comparison for comparison, _, _ in verdict.worst)
     worst = [
         {
             "comparison": comparison,
             "pictures": _pictures(photo_of(reference.source), reference, device, verdict.outputs),
             "rows": _rows(reference, device, verdict.outputs),
         }
-        for comparison, reference, device in verdict.worst
+        for comparison, (_, reference, device) in zip(described, verdict.worst, strict=True)
     ]
     return template.render(
-        report=verdict.to_dict(), budget=verdict.budget, figures=verdict.known_figures, worst=worst
+        report=verdict.to_dict(),
+        budget=verdict.budget,
+        figures=verdict.known_figures,
+        worst=worst,
+        least_photos=MIN_PHOTOS_FOR_MEDIAN,
     )
 
 
@@ -72,10 +79,10 @@ def _cells(answers: Answers, outputs: Sequence[Output]) -> dict[str, str]:
     cells = {"outcome": result["outcome"], "reasons": ", ".join(result["quality"]["reasons"]) or "none"}
     for output in filter(answers.has, outputs):
         if output.type == "value":
-            cells[output.name] = f"{output.find_in(result):.3f}"
+            cells[output.name] = digits(output.find_in(result))
         elif output.type == "scores":
             cells |= {
-                f"{output.name}: {name}": f"{score:.3f}" for name, score in answers.scores(output).items()
+                f"{output.name}: {name}": digits(score) for name, score in answers.scores(output).items()
             }
     cells["flagged"] = (
         ", ".join(name for name, each in result["diseases"].items() if each["flagged"]) or "none"

@@ -18,6 +18,7 @@ from ..errors import PhotoError
 from ..photo import PhotoSource, read_photo
 from ..results.examine import Stated, examine
 from .answers import Answers
+from .blame import Problem
 from .budget import with_changes
 from .compare import Verdict, compare
 
@@ -60,30 +61,25 @@ def replay(
     """
     manifest = pipeline.manifest
     budget = with_changes(manifest.parity_budget, changes)
-    failures = []
+    failures: list[Problem] = []
     # Run with the recorded settings, so that a reference stays valid after the bundle is recalibrated.
     settings = manifest.settings | recording.settings
 
     def pairs() -> Iterator[tuple[Answers, Answers]]:
         for reference, photo in cases:
-            stage = "decode"
             try:
                 decoded = read_photo(photo, manifest.working_size_px, reference.source)
-                stage = "network"
                 result, tensors = examine(pipeline, decoded, stated=Stated(settings=settings))
                 if traced is not None:
                     traced.update(tensors)
                 yield reference, Answers.from_trace(result, tensors, manifest)
             except PhotoError as error:
-                if str(error).endswith(tuple(filter(None, manifest.labels["refusals"]))):
-                    stage = "decode"  # the bundle refused the pixels that it was given
-                failures.append((f"The reference has an answer, but here {error}".removesuffix("."), stage))
+                failures.append(unanswered(error, pipeline))
 
     unshared = sorted(recording.networks.keys() ^ manifest.training.keys())
     if recording.classes == manifest.labels.get("diseases") and not unshared:
         verdict = compare(pairs(), pipeline, settings, budget)
-        for problem, stage in failures:
-            verdict.blame(problem, stage, stage)
+        verdict.found = failures if failures and not verdict.photos else verdict.found + failures
         verdict.notes += _differences(recording, manifest.settings, manifest.training)
     else:
         verdict = Verdict(budget)
@@ -94,10 +90,17 @@ def replay(
             f"{manifest.labels.get('diseases')}. "
             "Record from the runs that the bundle was exported from"
         )
-        verdict.blame(problem, network, f"the {network} network")
+        verdict.found.append(Problem(problem, network, networks=[network]))
     device = {"bundle_sha256": pipeline.bundle.sha256, "precision": manifest.precision}
     verdict.context = {"reference": asdict(recording), "device": describe_machine(pipeline) | device}
     return verdict
+
+
+def unanswered(error: PhotoError, pipeline: Pipeline) -> Problem:
+    """A photo that has no result here. Unless a network failed, its pixels were unreadable or refused."""
+    named = [name for name in pipeline.manifest.training if f"the {name} network gave" in str(error)]
+    text = f"The reference has an answer, but here {error}".removesuffix(".")
+    return Problem(text, named[0] if named else "decode", networks=named)
 
 
 def _differences(recording: Recording, settings: Mapping[str, Any], training: Mapping[str, Any]) -> list[str]:

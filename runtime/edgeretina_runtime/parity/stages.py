@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ..backends.interface import Tensors
 from ..bundle.manifest import BundleManifest
+from .blame import INTERPRET, Problem
 
 SAMPLE_SIZE = 512
 _STRIDE = 2_654_435_761  # a prime above any tensor's size, so that no place is taken twice
@@ -67,10 +68,14 @@ class Drift:
             return next(stage for stage, drift in self.inputs.items() if drift > floor)
         feeding = {stage: drift for stage, drift in self.networks.items() if stage in networks}
         worst = max(feeding, key=lambda stage: min(feeding[stage], budget["network_drift"]), default=None)
-        return worst if worst and feeding[worst] > ROUNDING_DRIFT else "interpret"
+        return worst if worst and feeding[worst] > ROUNDING_DRIFT else INTERPRET
 
-    def describe(self, stage: str) -> str:
-        return f"the {stage} network" if stage in self.networks else stage
+    def problem(
+        self, text: str, networks: Sequence[str], budget: Mapping[str, float], **more: Any
+    ) -> Problem:
+        """A problem with something that `networks` feed, on the photo that has this drift."""
+        drifted = [stage for stage, drift in self.inputs.items() if drift > ROUNDING_DRIFT]
+        return Problem(text, self.first_diverged(networks, budget), drifted, networks, **more)
 
 
 def _sample(tensor: NDArray[Any], stage: str, is_network: bool) -> Sample:

@@ -27,6 +27,7 @@ interface GoldenCase {
   settings?: Expectation[];
   diseased?: {
     patch: Picture & { left: number; top: number };
+    tasks: string[];
     checks: Expectation[];
     decisions: Expectation[];
   };
@@ -65,7 +66,7 @@ export function goldenPhotos(bundle: Bundle): GoldenPhoto[] {
   }
   const expectations = [...diseased.checks, ...diseased.decisions];
   const source = "the diseased golden photo";
-  return [healthy, { photo: { ...photo, data, source }, tasks: ["diseases"], expectations }];
+  return [healthy, { photo: { ...photo, data, source }, tasks: diseased.tasks, expectations }];
 }
 
 export function requireGolden({ expectations }: GoldenPhoto, tensors: Tensors): Check[] {

@@ -51,6 +51,22 @@ test("the self-test fails on a device whose network is wrong", async (t) => {
   await assert.rejects(screener.selfTest(), { name: "BackendError", message: /vessel_fraction is off by/ });
 });
 
+test("the self-test fails on a device that never flags, or whose CRAE is 30% too high", async (t) => {
+  plant(t, ({ flags }) => flags?.data.fill(0));
+  await assert.rejects(screener.selfTest(), { name: "BackendError", message: /flags is off by/ });
+  spy.plant = ({ measurement_values }) => measurement_values && (measurement_values.data[0] *= 1.3);
+  await assert.rejects(screener.selfTest(), { message: /measurement_values is off by/ });
+});
+
+test("the self-test fails on thresholds that are not the bundle's", async (t) => {
+  const { settings } = screener.bundle.manifest;
+  const { thresholds } = settings;
+  const wrong = await Screener.open(runtime, read);
+  t.after(() => wrong.close());
+  wrong.bundle.manifest.settings.thresholds = thresholds.map((each) => each + 0.1);
+  await assert.rejects(wrong.selfTest(), { message: /thresholds is off by/ });
+});
+
 test("a network's NaN is an error, and the next photo is screened", async (t) => {
   plant(t, ({ verdict_maps }) => verdict_maps?.data.fill(NaN, 3, 4));
   await assert.rejects(screener.screen(photo), {

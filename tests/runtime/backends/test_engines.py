@@ -97,6 +97,14 @@ def test_networks_run_on_the_gpu_and_the_other_graphs_on_the_cpu(gpu, bundle):
         assert (screener.backend, gpu.builds, gpu.runs - before) == ("tensorrt", 2, 2)
 
 
+def test_the_parser_gets_the_weights_that_were_checked_and_not_those_on_the_disk(gpu, bundle):
+    heavy = replace(bundle, files={**bundle.files, "last.onnx.data": b"checked"}).save(bundle.folder)
+    for name in ("last.onnx.data", "first.onnx.data"):
+        (heavy.folder / name).write_bytes(b"changed since")
+    start(heavy)
+    assert gpu.external_data == {"last.onnx.data": b"checked"}
+
+
 def test_buffers_are_allocated_once_and_outputs_are_the_callers_own(gpu, bundle):
     with Screener(bundle, "tensorrt") as screener:
         allocated = gpu.allocations

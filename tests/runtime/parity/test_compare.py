@@ -10,10 +10,12 @@ import pytest
 from PIL import Image
 
 from edgeretina import UsageError
+from edgeretina_runtime.measurements.catalogue import MEASUREMENTS
 from edgeretina_runtime.parity.answers import Answers, capture
+from edgeretina_runtime.parity.blame import Problem, stages_to_blame
 from edgeretina_runtime.parity.budget import DEFAULT_BUDGET, with_changes
 from edgeretina_runtime.parity.compare import WORST_KEPT, compare
-from edgeretina_runtime.parity.figures import floored_dice
+from edgeretina_runtime.parity.figures import digits, floored_dice
 
 SETTINGS = {"min_quality": 0.5, "confident": 0.6, "confident_if_spoiled": [0.6] * 9, "min_normal": 0.4}
 SETTINGS |= {"thresholds": [2.0] + [0.3] * 8}
@@ -70,6 +72,7 @@ def judge(screener):
         ({}, {}, None),
         ({"probability": 0.1}, {"probability": 0.179}, None),
         ({"probability": 0.1}, {"probability": 0.181}, "gap (glaucoma) is 0.081, against a budget of prob"),
+        ({"probability": 0.1}, {"probability": 0.18002}, "is 0.08002, against a budget of probability=0.08"),
         ({}, {"probability": np.nan}, "probability gap"),
         ({"quality": 0.9}, {"quality": 0.8}, "quality gap is 0.100"),
         ({"avr": 0.7}, {"avr": 0.74}, None),
@@ -135,6 +138,62 @@ def test_a_small_gap_on_most_photos_fails_at_the_median(judge, eye):
     assert verdict.to_dict()["figures"]["probability"]["median"] == pytest.approx(0.03)
     assert len(verdict.worst) == WORST_KEPT
     assert [device for _, _, device in verdict.worst[:6]] == [far[1]] * 6
+
+
+def measured(answers, **values):
+    changed = {
+        name: {"value": value, "reason": None if value is not None else "too_few_veins"}
+        for name, value in values.items()
+    }
+    return replace(
+        answers, result=answers.result | {"measurements": answers.result["measurements"] | changed}
+    )
+
+
+def test_each_of_the_42_measurements_can_fail_a_photo(judge, demo_answers):
+    assert len(judge((demo_answers, demo_answers)).measurements()) == len(MEASUREMENTS) == 42
+    for name, measurement in demo_answers.result["measurements"].items():
+        (problem,) = judge(
+            (demo_answers, measured(demo_answers, **{name: 2 * measurement["value"] + 11}))
+        ).problems
+        assert f"{name} is off" in problem or f"the {name} gap" in problem
+
+
+@pytest.mark.parametrize("value", [None, np.nan])
+def test_a_measurement_that_the_device_loses_fails(judge, demo_answers, value):
+    verdict = judge((demo_answers, measured(demo_answers, vein_tortuosity=value)))
+    assert "vein_tortuosity is missing" in verdict.problems[0]
+    json.dumps(verdict.to_dict(per_photo=True), allow_nan=False)
+
+
+def test_a_small_bias_fails_over_photos_though_noise_of_its_size_passes(judge, demo_answers):
+    reference, high, low = (measured(demo_answers, crve=value) for value in (0.1, 0.105, 0.095))
+    assert judge(*[(reference, high), (reference, low)] * 5).passed
+    (problem,) = judge(*[(reference, high)] * 10).problems
+    assert "crve is off by a median of 0.050" in problem
+    assert judge(*[(reference, high)] * 10, measurements=3).passed
+
+
+def test_a_photo_with_few_vessels_counts_only_over_photos(judge, demo_answers):
+    hazy = measured(demo_answers, vein_density=0.01, vein_curvature=1.0)
+    for device, problem in ((1.5, "off by a median of 0.500"), (None, "only one side has vein_curvature")):
+        pair = hazy, measured(hazy, vein_curvature=device)
+        assert judge(pair).passed and problem in judge(*[pair] * 10).problems[0]
+
+
+def test_one_fault_is_put_down_to_one_stage_and_two_faults_to_two():
+    disc = Problem("disc Dice", "disc", ["prepare"], ["survey", "disc"])
+    avr = Problem("AVR", "vessels", ["prepare"], ["survey", "disc", "vessels"], is_derived=True)
+    flag = Problem("probability", "diseases", ["prepare"], ["diseases"])
+    fovea = Problem("fovea", "survey", [], ["survey"])
+    resize = Problem("input drift", "prepare", ["prepare"], is_sure=True)
+    assert stages_to_blame([disc, avr, flag, resize]) == ["prepare"] * 4
+    assert stages_to_blame([disc, avr, fovea]) == ["survey"] * 3
+    assert stages_to_blame([disc, avr, flag]) == ["disc", "disc", "diseases"]
+
+
+def test_the_page_tells_close_figures_apart():
+    assert digits(0.30529) != digits(0.30531) and float(digits(2e-7)) == 2e-7
 
 
 def test_nothing_compared_is_no_pass(judge):

@@ -13,9 +13,11 @@ from PIL import Image
 from edgeretina import BackendError, Screener
 from edgeretina_export.specs.examination import Examination
 from edgeretina_export.specs.trace import trace
+from edgeretina_runtime.measurements import table
 from edgeretina_runtime.parity import replay
+from edgeretina_runtime.parity.budget import DEFAULT_BUDGET
 from edgeretina_runtime.parity.check import check_parity
-from edgeretina_runtime.parity.golden import check_golden, require_golden
+from edgeretina_runtime.parity.golden import check_golden, require_golden, with_settings
 from edgeretina_training.graphs import field
 
 NETWORKS = ["survey", "vessels", "disc", "diseases"]
@@ -51,25 +53,34 @@ def reorder_input(model, name, order, axis):
 def assert_blamed(faulty, reference, stage):
     for verdict in (check_golden(faulty.pipeline), check_parity(faulty.pipeline, reference)):
         assert not verdict.passed
-        assert verdict.stages[0] == stage, verdict.problems
-        assert stage in verdict.problems[0].partition("First stage that diverged:")[2]
+        assert verdict.stages == [stage], verdict.problems
+        assert all(stage in each.partition("First stage that diverged:")[2] for each in verdict.problems)
 
 
 def failed_host_checks(screener):
     """The self-test of a host with no Python, from golden.json and the raw pixels alone."""
     files = screener.bundle.files
     case = json.loads(files["golden/golden.json"])
-    width, height = case["photo"]["width"], case["photo"]["height"]
-    inputs = {"photo_size": [width, height], "stated_eye": 0, "microns_per_px": 0}
+
+    def pixels_of(picture):
+        return np.frombuffer(files[picture["file"]], np.uint8).reshape(picture["height"], picture["width"], 3)
+
+    healthy, patch = pixels_of(case["photo"]), case["diseased"]["patch"]
+    diseased = healthy.copy()
+    diseased[patch["top"] :, patch["left"] :][: patch["height"], : patch["width"]] = pixels_of(patch)
+    inputs = {"photo_size": healthy.shape[1::-1], "stated_eye": 0, "microns_per_px": 0}
     inputs = {name: np.array(value, np.float32) for name, value in inputs.items()}
-    inputs["photo"] = np.frombuffer(files[case["photo"]["file"]], np.uint8).reshape(height, width, 3)
-    tensors = screener.pipeline.run(screener.pipeline.plan(screener.bundle.manifest.tasks), inputs)
-    return [
-        check["tensor"]
-        for check in case["checks"]
-        if check["tensor"] not in tensors
-        or not np.abs(tensors[check["tensor"]].ravel() - check["expected"]).max() <= check["tolerance"]
-    ]
+    failed = []
+    for photo, entry in ((healthy, case), (diseased, case["diseased"])):
+        graphs = screener.pipeline.plan(entry.get("tasks", screener.bundle.manifest.tasks))
+        tensors = screener.pipeline.run(graphs, inputs | {"photo": photo})
+        failed += [
+            check["tensor"]
+            for check in entry.get("settings", []) + entry["checks"] + entry["decisions"]
+            if check["tensor"] not in tensors
+            or not (np.abs(tensors[check["tensor"]].ravel() - check["expected"]) <= check["tolerance"]).all()
+        ]
+    return failed
 
 
 def test_with_no_fault_everything_passes(screener, demo_reference):
@@ -143,7 +154,11 @@ def test_one_wrong_quantization_scale_is_blamed_on_its_network(screener, demo_re
     first_use = {name: index for index, node in enumerate(model.graph.node) for name in node.input}
     scale = constants[sorted(weights, key=lambda node: first_use[node.output[0]])[1].input[1]]
     scale.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(scale) * np.float32(255 / 127), scale.name))
-    assert_blamed(with_graph(screener, network, model), demo_reference, network)
+    faulty = with_graph(screener, network, model)
+    by_default = replace(
+        faulty.bundle, manifest=replace(faulty.bundle.manifest, parity_budget=DEFAULT_BUDGET)
+    )
+    assert_blamed(Screener(by_default, "onnxruntime", threads=1), demo_reference, network)
 
 
 @pytest.mark.parametrize("network", NETWORKS)
@@ -156,13 +171,53 @@ def test_a_different_model_is_blamed_on_its_network(
     assert failed_host_checks(faulty)
 
 
-def test_a_rule_that_ignores_its_thresholds_is_blamed_on_interpret(screener):
+@pytest.mark.parametrize("threshold", [0, 2])
+def test_a_rule_that_ignores_its_thresholds_is_blamed_on_interpret(screener, threshold):
+    """With 2 it flags nothing, which only the diseased photo can show."""
     model = graph_of(screener, "interpret_diseases")
     for node in model.graph.node:
         node.input[:] = ["nothing" if each == "thresholds" else each for each in node.input]
     classes = len(screener.bundle.manifest.labels["diseases"])
-    model.graph.initializer.append(numpy_helper.from_array(np.zeros(classes, np.float32), "nothing"))
-    assert check_golden(with_graph(screener, "interpret_diseases", model).pipeline).stages == ["interpret"]
+    model.graph.initializer.append(
+        numpy_helper.from_array(np.full(classes, threshold, np.float32), "nothing")
+    )
+    faulty = with_graph(screener, "interpret_diseases", model)
+    assert check_golden(faulty.pipeline).stages == ["interpret"]
+    assert "flags" in failed_host_checks(faulty)
+
+
+@pytest.mark.parametrize("name", ["thresholds", "calibration_bias", "min_normal"])
+def test_a_changed_setting_fails_unless_it_is_changed_as_calibrate_changes_it(screener, name):
+    manifest = screener.bundle.manifest
+    settings = manifest.settings | {name: np.add(manifest.settings[name], 0.3).tolist()}
+    by_hand = replace(screener.bundle, manifest=replace(manifest, settings=settings))
+    faulty, refitted = (
+        Screener(bundle, "onnxruntime", threads=1)
+        for bundle in (by_hand, with_settings(screener.pipeline, settings))
+    )
+    assert f"The setting {name} is off by 0.3," in check_golden(faulty.pipeline).problems[0]
+    assert name in failed_host_checks(faulty)
+    assert check_golden(refitted.pipeline).problems == failed_host_checks(refitted) == []
+
+
+def test_a_crae_that_is_too_high_is_blamed_on_interpret(screener, demo_reference, tmp_path):
+    model = graph_of(screener, "interpret_measurements")
+    for node in model.graph.node:
+        node.output[:] = ["right" if each == "measurement_values" else each for each in node.output]
+    model.graph.initializer.append(numpy_helper.from_array(np.float32([1.3, 1, 1, 1]), "factors"))
+    model.graph.node.append(helper.make_node("Mul", ["right", "factors"], ["measurement_values"]))
+    faulty = with_graph(screener, "interpret_measurements", model)
+    assert_blamed(faulty, demo_reference, "interpret")
+    assert failed_host_checks(faulty) == ["measurement_values"]
+    check_parity(faulty.pipeline, out=tmp_path)
+    page = (tmp_path / "parity.html").read_text()
+    assert "Crae is off by 0." in page and "<strong>interpret</strong>" in page and "beading_index" in page
+
+
+def test_a_measurement_that_python_makes_is_checked_too(screener, demo_reference, monkeypatch):
+    right = table.fractal_dimensions
+    monkeypatch.setattr(table, "fractal_dimensions", lambda *given: np.multiply(right(*given), 1.1))
+    assert_blamed(screener, demo_reference, "interpret")
 
 
 def test_a_network_that_gives_no_number_fails(screener, steps, examples, other_network):
