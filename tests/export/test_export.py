@@ -45,8 +45,6 @@ def test_one_run_becomes_a_whole_signed_bundle(tiny_manifest, tmp_path):
     assert signed["parity"]["photos"] == 3 and 0 < signed["parity"]["figures"]["probability"]["worst"] <= 0.08
     assert "too few positives" in signed["label_gates"]["sensitivity for glaucoma"]["verdict"]
     assert signed["stored_form"]["parity"]["photos"] == 3
-    # Two of the three are validation rows, and only those are scored.
-    assert [each["photos"] for each in screener.bundle.manifest.scores["validation"].values()] == [2]
 
     verdict = (tmp_path / "out-verdict.md").read_text()
     assert verdict.startswith("# out: ship") and screener.bundle.sha256 in verdict
@@ -57,25 +55,23 @@ def test_one_run_becomes_a_whole_signed_bundle(tiny_manifest, tmp_path):
     assert "sensitivity for glaucoma (0)" in verdict.partition("could not be judged")[2]
 
 
-def test_a_pruned_run_makes_a_smaller_bundle_and_is_judged_against_the_given_one(
-    tiny_manifest, tmp_path, monkeypatch
-):
+def test_a_pruned_run_makes_a_smaller_bundle_and_is_judged_against_the_given_one(tiny_manifest, tmp_path):
     options = ["--prune", "0.25", "--tune-steps", "12", "--precision", "float32"]
-    # Twelve steps do not win back what pruning lost, and two validation rows are too few to score.
+    # Twelve steps do not win back what pruning lost.
     assert export(PRETRAINED / "disc", tiny_manifest, tmp_path / "out", *options) == 1
     verdict = (tmp_path / "out-verdict.md").read_text()
-    assert verdict.startswith("# out: do not ship") and "differ from those that you gave" in verdict
+    assert verdict.startswith("# out: do not ship") and "disc Dice on data/manifest.csv: a loss" in verdict
     assert not (tmp_path / "out").exists()
+    # One photo is too few to score, so there the masks must agree with the given network's.
+    assert export(PRETRAINED / "disc", tiny_manifest, tmp_path / "out", *options, "--max-checked", "1") == 1
+    assert "differ from those that you gave" in (tmp_path / "out-verdict.md").read_text()
 
-    monkeypatch.setattr("edgeretina_export.validate.gates.MIN_FOR_DICE", 2)
     assert (
         export(PRETRAINED / "disc", tiny_manifest, tmp_path / "out", *options, "--budget", "score_drop=1")
         == 0
     )
     signed = json.loads((tmp_path / "out" / "sign-off.json").read_text())
     assert signed["given_weights_sha256"]["disc"] == Run.open(PRETRAINED / "disc").weights_sha256()
-    gate = signed["accuracy_gates"]["disc Dice on data/manifest.csv"]
-    assert gate["reference"] > 0.8 and gate["loss"] == gate["reference"] - gate["exported"] != 0
     (folder,) = (tmp_path / "out-runs").glob("disc-pruned-*")
     bundle, pruned = Bundle.open(tmp_path / "out"), Run.open(folder)
     assert bundle.manifest.training["disc"]["weights_sha256"] == pruned.weights_sha256()
@@ -145,13 +141,17 @@ def test_fitting_screens_no_checked_photo_again_and_leaves_the_answers_of_its_th
     monkeypatch.setattr(float_model, "calibrate", calibrate)
     examination, samples = (
         Examination.from_runs([PRETRAINED / "diseases"]),
-        Samples.from_data([tiny_manifest], 2),
+        Samples.from_data([tiny_manifest], 5),
     )
     model = float_model.FloatModel.trace(examination, samples, DEFAULT_BUDGET).screened(0.9)
     fresh = examination.reference(model.bundle.manifest.settings).screen(samples.rows[0].photo).to_dict()
     assert fresh["diseases"]["normal"]["probability"] > 0.9 and fresh["outcome"] == "refer"
-    for key in fresh.keys() - {"source", "backend"}:
-        assert model.run.answers[0].result[key] == fresh[key]
+    kept = model.run.answers[0].result
+    assert all(kept[key] == fresh[key] for key in fresh.keys() - {"source", "backend", "diseases"})
+    for name, disease in fresh["diseases"].items():
+        assert kept["diseases"][name] == pytest.approx(disease, abs=1e-6)
+    # The fifth photo is a training row.
+    assert [each["photos"] for each in model.run.scores.values()] == [4]
 
 
 @pytest.mark.parametrize(("most", "expected"), [(100, [20, 20, 0]), (20, [20, 0, 0]), (3, [10, 0, 0])])

@@ -55,6 +55,10 @@ def make_golden(
         tasks = [task for task in reference.manifest.tasks if task not in ANATOMY_TASKS]
         case["diseased"] = {"patch": _picture(PATCH, patch) | place, "tasks": tasks}
         case["diseased"] |= checks_of(diseased, tasks)[0]
+        # Its logits are extreme, where int8 moves them far and their probabilities hardly at all.
+        case["diseased"]["checks"] = [
+            each for each in case["diseased"]["checks"] if each["tensor"] != host_checks.LOGITS
+        ]
         files[PATCH] = patch.tobytes()
     return files | {CASE: _with_decisions(case, reference, reference.manifest.settings, budget)}
 
@@ -123,18 +127,20 @@ def _plain_problems(
         )
     # The decisions' tolerances hold only for logits within the bundle's own budget.
     if not wrong and budget["probability"] <= with_changes(manifest.parity_budget, [])["probability"]:
-        for name, text in host_checks.failures(photo.get("decisions", []), tensors):
-            behind = manifest.networks_behind([name])
-            yield replace(
-                drift.problem(text, behind, budget, is_derived=True, source=source), suspect=INTERPRET
+        wrong = dict(host_checks.failures(photo.get("decisions", []), tensors))
+        in_network = "probabilities" in wrong and not host_checks.checks_logits(photo)
+        for name, text in wrong.items():
+            problem = drift.problem(
+                text, manifest.networks_behind([name]), budget, is_derived=True, source=source
             )
+            yield replace(problem, suspect="diseases" if in_network else INTERPRET)
 
 
 def _with_decisions(
     case: dict[str, Any], pipeline: Pipeline, settings: Mapping[str, Any], budget: Mapping[str, float]
 ) -> bytes:
     for photo in filter(None, [case, case.get("diseased")]):
-        photo["decisions"] = host_checks.decision_checks(pipeline, photo["deciding_inputs"], settings, budget)
+        photo["decisions"] = host_checks.decision_checks(pipeline, photo, settings, budget)
     return json.dumps(case | {"settings": host_checks.setting_checks(settings)}, indent=1).encode()
 
 

@@ -20,7 +20,7 @@ Check = dict[str, Any]  # `tensor`, `expected`, and a `tolerance` for each eleme
 FIELD_TOLERANCE_PX = 1.0
 LOGITS_PER_PROBABILITY = 8  # a probability of 0.15 moves by an eighth of its logit's step
 ROUNDING = 1e-5
-DECIDING_GRAPH = "interpret_diseases"
+DECIDING_GRAPH, LOGITS = "interpret_diseases", "disease_logits"
 
 
 def checked_tensor(output: Output) -> str | None:
@@ -66,26 +66,32 @@ def deciding_inputs(pipeline: Pipeline, reference: Tensors) -> dict[str, Any]:
 
 
 def decision_checks(
-    pipeline: Pipeline, inputs: Mapping[str, Any], settings: Mapping[str, Any], budget: Mapping[str, float]
+    pipeline: Pipeline, photo: Mapping[str, Any], settings: Mapping[str, Any], budget: Mapping[str, float]
 ) -> list[Check]:
-    """Checks on the flags, the outcome and the outputs that the deciding graph gives for `inputs`.
+    """Checks on the flags, the outcome and the outputs that the deciding graph gives for a photo of the case.
 
-    Each may be anything that logits within their own tolerance would give. So a flag or an outcome must be
-    exact unless it is a close call.
+    Each may be anything that logits within their tolerance would give or, where the logits are not checked,
+    probabilities within the budget. So a flag or an outcome must be exact unless it is a close call.
     """
-    if "disease_logits" not in inputs:  # the reference stopped at `not_fundus`
+    if LOGITS not in photo["deciding_inputs"]:  # the reference stopped at `not_fundus`
         return []
     given = {name: np.asarray(value, np.float32) for name, value in settings.items()}
-    given |= {name: np.asarray(value, kind) for name, (kind, value) in inputs.items()}
-    sicker = np.where(np.equal(pipeline.manifest.labels["diseases"], "normal"), -1, 1).astype(np.float32)
-    step = sicker * np.float32(LOGITS_PER_PROBABILITY * budget["probability"])
-    exact, *extremes = (
-        pipeline.run(
-            [pipeline.manifest.graph(DECIDING_GRAPH)],
-            given | {"disease_logits": given["disease_logits"] + sign * step},
-        )
-        for sign in (0, -1, 1)
-    )
+    given |= {name: np.asarray(value, kind) for name, (kind, value) in photo["deciding_inputs"].items()}
+
+    def decide(**changed: ArrayLike) -> Tensors:
+        arrays = {name: np.asarray(value, np.float32) for name, value in changed.items()}
+        return pipeline.run([pipeline.manifest.graph(DECIDING_GRAPH)], given | arrays)
+
+    exact = decide()
+    sicker = budget["probability"] * np.where(np.equal(pipeline.manifest.labels["diseases"], "normal"), -1, 1)
+    if checks_logits(photo):
+        extremes = [
+            decide(disease_logits=given[LOGITS] + LOGITS_PER_PROBABILITY * step) for step in (sicker, -sicker)
+        ]
+    else:
+        moved = [(exact["probabilities"] + step).clip(1e-9, 1 - 1e-9) for step in (sicker, -sicker)]
+        as_they_are = {"calibration_scale": np.ones_like(sicker), "calibration_bias": np.zeros_like(sicker)}
+        extremes = [decide(disease_logits=np.log(each / (1 - each)), **as_they_are) for each in moved]
     least = dict.fromkeys(("flags", "outcome"), ROUNDING) | {
         output.tensor: ROUNDING if output.summary else budget[output.tolerance]
         for output in pipeline.manifest.outputs
@@ -98,6 +104,10 @@ def decision_checks(
         if name != "outcome" or not np.any(gaps):
             checks.append(_check(name, exact[name], np.max(gaps, 0) + slack))
     return checks
+
+
+def checks_logits(photo: Mapping[str, Any]) -> bool:
+    return any(check["tensor"] == LOGITS for check in photo["checks"])
 
 
 def failures(checks: Sequence[Check], tensors: Tensors) -> Iterator[tuple[str, str]]:

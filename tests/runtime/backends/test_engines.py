@@ -257,8 +257,9 @@ def test_engines_are_never_loaded_from_a_bundle(gpu, bundle, monkeypatch, inside
 
 
 def test_a_graphs_name_cannot_put_its_engine_in_another_folder(gpu, tmp_path, engines):
-    start(make_bundle(tmp_path / "bundle", first_name="../first"))
-    assert [path.parent for path in tmp_path.rglob("*.engine")] == [engines, engines]
+    with pytest.raises(BundleError, match="graphs has a value that cannot work"):
+        start(make_bundle(tmp_path / "bundle", first_name="../first"))
+    assert not list(tmp_path.rglob("*.engine"))
 
 
 def test_closing_frees_everything_and_may_be_repeated(gpu, bundle):
