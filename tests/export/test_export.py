@@ -33,23 +33,21 @@ def export(run, manifest, out, *more):
 
 
 def test_one_run_becomes_a_whole_signed_bundle(tiny_manifest, tmp_path):
-    assert export(PRETRAINED / "diseases", tiny_manifest, tmp_path / "out") == 0
+    assert export(PRETRAINED / "disc", tiny_manifest, tmp_path / "out") == 0
     screener = Screener(tmp_path / "out", threads=1)
     assert check_golden(screener.pipeline).passed and len(screener.screen(demo_photo()).diseases) == 9
     assert screener.bundle.files["vessels.onnx"] == Bundle.open().files["vessels.onnx"]
 
     signed = json.loads((tmp_path / "out" / "sign-off.json").read_text())
-    assert (
-        signed["reference_weights_sha256"]["diseases"] == Run.open(PRETRAINED / "diseases").weights_sha256()
-    )
-    assert signed["parity"]["photos"] == 3 and 0 < signed["parity"]["figures"]["probability"]["worst"] <= 0.08
+    assert signed["reference_weights_sha256"]["disc"] == Run.open(PRETRAINED / "disc").weights_sha256()
+    assert signed["parity"]["photos"] == 3 and 0.92 <= signed["parity"]["figures"]["disc_dice"]["worst"] < 1
     assert "too few positives" in signed["label_gates"]["sensitivity for glaucoma"]["verdict"]
     assert signed["stored_form"]["parity"]["photos"] == 3
 
     verdict = (tmp_path / "out-verdict.md").read_text()
     assert verdict.startswith("# out: ship") and screener.bundle.sha256 in verdict
     megabytes_before, megabytes_after, *milliseconds = map(
-        float, re.search(r"\| diseases((?: \| [\d.]+){4})", verdict)[1].split("|")[1:]
+        float, re.search(r"\| disc((?: \| [\d.]+){4})", verdict)[1].split("|")[1:]
     )
     assert megabytes_after < megabytes_before / 2 and min(milliseconds) > 0
     assert "sensitivity for glaucoma (0)" in verdict.partition("could not be judged")[2]
