@@ -134,7 +134,11 @@ export class Screener {
       for (const golden of goldenPhotos(this.bundle)) {
         // With the bundle's own settings, whatever `refer` this screener was given.
         const inputs = new Map([...photoInputs(golden.photo, false), ...this.stated({})]);
-        const tensors = await this.pipeline.run(this.pipeline.plan(golden.tasks), inputs, sourceOf(golden.photo));
+        const tensors = await this.pipeline.run(
+          this.pipeline.plan(golden.tasks),
+          inputs,
+          sourceOf(golden.photo),
+        );
         checks.push(...requireGolden(golden, tensors));
         this.freeSpent(tensors);
       }
@@ -170,7 +174,11 @@ export class Screener {
     }
     if (
       micronsPerPx !== null &&
-      !(Number.isFinite(micronsPerPx) && micronsPerPx >= MIN_MICRONS_PER_PX && micronsPerPx <= MAX_MICRONS_PER_PX)
+      !(
+        Number.isFinite(micronsPerPx) &&
+        micronsPerPx >= MIN_MICRONS_PER_PX &&
+        micronsPerPx <= MAX_MICRONS_PER_PX
+      )
     ) {
       const isSmall = micronsPerPx > 0 && micronsPerPx < MIN_MICRONS_PER_PX;
       const cause = isSmall ? " It is probably in millimetres: multiply it by 1000." : "";
