@@ -10,6 +10,7 @@ from edgeretina_runtime.bundle.outputs import Output
 from edgeretina_runtime.datasets.diagnoses import CLASSES
 from edgeretina_training.graphs.checks import Checklist
 from edgeretina_training.graphs.outcome import NEVER, explanations
+from edgeretina_training.graphs.patient import PATIENT_RULES, PatientRule
 from edgeretina_training.graphs.quality import FUNDUS
 from edgeretina_training.graphs.steps import diseases
 from edgeretina_training.tasks.diseases import Settings
@@ -54,6 +55,7 @@ def deciding(
     classes: Sequence[str],
     checklist: Checklist = FUNDUS,
     patient: Callable[..., Any] = diseases.patient,
+    patient_rules: Sequence[PatientRule] = PATIENT_RULES,
     distinct_from_faults: Sequence[str] = (),
 ) -> NetworkSpec:
     """Adds the steps that decide the outcome to `network`, whose last step must give `disease_logits`.
@@ -85,7 +87,11 @@ def deciding(
         "confident": 0.5,
         "confident_if_spoiled": [0.7 if name in distinct_from_faults else NEVER for name in classes],
     }
-    labels = {"diseases": list(classes), "explanations": [*checklist.explanations(), *explanations(classes)]}
+    labels = {
+        "diseases": list(classes),
+        "explanations": [*checklist.explanations(), *explanations(classes)],
+        "patient_explanations": [rule.explanation for rule in patient_rules],
+    }
     return replace(
         network,
         after=[*network.after, decide],

@@ -40,7 +40,7 @@ def patient_record(pipeline: Pipeline, rows: Sequence[Record]) -> Record:
         **deciding,
     }
     if judgement.outcome == "refer":
-        return record | {"explanation": _why_referred(counted)}
+        return record | {"explanation": _why_referred(counted) or judgement.explanation}
     if not any("diseases" in (row["options"]["tasks"] or ["diseases"]) for row in rows):
         return record | {"outcome": None, "explanation": "Diseases were not looked for."}
     if judgement.outcome == "no_finding":
@@ -80,21 +80,7 @@ def _why_referred(rows: Sequence[Record]) -> str:
             reasons.append(f"{subject}: {row['explanation'] or f'{PhotoView(row).summary}.'}")
             if row.get("unlisted"):
                 reasons.append("The manifest no longer lists this photo.")
-    return " ".join(reasons or _failing_eyes(rows))
-
-
-def _failing_eyes(rows: Sequence[Record]) -> list[str]:
-    """The graph refers for one reason that no single photo gives. This only finds the eye to name."""
-    reasons = []
-    for eye in _EYES:
-        photos = [row for row in rows if row["eye_stated"] == eye]
-        failed = {row["photo_sha256"] for row in photos if _is_retake(row)}
-        if len(failed) > 1 and not any(row.get("outcome") == "no_finding" for row in photos):
-            reasons.append(
-                f"The {eye} eye could not be judged in {len(failed)} different photos, and passed in none. "
-                "A view that stays poor is itself a finding."
-            )
-    return reasons
+    return " ".join(reasons)
 
 
 def _why_not_cleared(rows: Sequence[Record], deciding: dict[str, Record], kind: str) -> str:

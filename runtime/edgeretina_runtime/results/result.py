@@ -188,6 +188,7 @@ class PatientResult:
     left: Result | None  # the photo that decided this eye
     right: Result | None
     photos: list[Result]  # all of them, the left eye's first
+    explanation: str | None = None  # one sentence: the rule that decided
 
     @property
     def limited_to(self) -> list[str] | None:
@@ -201,6 +202,7 @@ class PatientResult:
     def to_dict(self) -> dict[str, Any]:
         return {
             "outcome": self.outcome,
+            "explanation": self.explanation,
             "limited_to": self.limited_to,
             "urgent": self.urgent,
             "diseases": {name: disease.to_dict() for name, disease in self.diseases.items()},

@@ -97,6 +97,14 @@ def test_networks_run_on_the_gpu_and_the_other_graphs_on_the_cpu(gpu, bundle):
         assert (screener.backend, gpu.builds, gpu.runs - before) == ("tensorrt", 2, 2)
 
 
+def test_the_parser_gets_the_weights_that_were_checked_and_not_those_on_the_disk(gpu, bundle):
+    heavy = replace(bundle, files={**bundle.files, "last.onnx.data": b"checked"}).save(bundle.folder)
+    for name in ("last.onnx.data", "first.onnx.data"):
+        (heavy.folder / name).write_bytes(b"changed since")
+    start(heavy)
+    assert gpu.external_data == {"last.onnx.data": b"checked"}
+
+
 def test_buffers_are_allocated_once_and_outputs_are_the_callers_own(gpu, bundle):
     with Screener(bundle, "tensorrt") as screener:
         allocated = gpu.allocations
@@ -249,8 +257,9 @@ def test_engines_are_never_loaded_from_a_bundle(gpu, bundle, monkeypatch, inside
 
 
 def test_a_graphs_name_cannot_put_its_engine_in_another_folder(gpu, tmp_path, engines):
-    start(make_bundle(tmp_path / "bundle", first_name="../first"))
-    assert [path.parent for path in tmp_path.rglob("*.engine")] == [engines, engines]
+    with pytest.raises(BundleError, match="graphs has a value that cannot work"):
+        start(make_bundle(tmp_path / "bundle", first_name="../first"))
+    assert not list(tmp_path.rglob("*.engine"))
 
 
 def test_closing_frees_everything_and_may_be_repeated(gpu, bundle):
