@@ -73,7 +73,7 @@ def _export(step: Step, examples: Tensors) -> onnx.ModelProto:
             output_names=step.graph.outputs,
             dynamic_shapes=(free_axes,),
             opset_version=OPSET,
-            custom_translation_table={torch.ops.aten.gather.default: _gather},
+            custom_translation_table={torch.ops.aten.gather.default: _gather, torch.ops.aten.masked_select.default: _masked_select},
             verbose=False,
         )
     assert program
@@ -100,6 +100,11 @@ def name_by_layer(graph: onnx_ir.Graph) -> None:
 def _gather(values: Any, axis: int, entries: Any, sparse_grad: bool = False) -> Any:
     """The exporter's own translation first casts int32 entries to int64, which is slow in ONNX Runtime."""
     return onnxscript.opset18.GatherElements(values, entries, axis=axis)
+
+
+def _masked_select(values: Any, flags: Any) -> Any:
+    """For two tensors of one shape. The exporter's own translation goes through NonZero, which is slow."""
+    return onnxscript.opset18.Compress(values, flags)
 
 
 def _folded(traced: onnx.ModelProto) -> onnx.ModelProto:

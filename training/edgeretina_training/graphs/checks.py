@@ -1,6 +1,6 @@
 """Quality checks. Each compares one figure with one limit, and a photo that fails it has a fault."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -61,12 +61,14 @@ class Checklist:
         A rule is (3,): an index into the manifest's explanations, the figure and its limit.
         """
         names = [name for name in self.checks if name in readings]
-        failed = torch.stack([~readings[name].passes & readings[name].applies for name in names]).float()
+        together = _stacked([readings[name] for name in names])
+        failed = (~together.passes & together.applies).float()
         causes = torch.tensor(
             [[float(self.checks[name].fault == fault) for fault in self.faults] for name in names]
         )
-        rules = [rule(1 + list(self.checks).index(name), *readings[name][:2]) for name in names]
-        return failed @ causes > 0, torch.where(failed.max() > 0, pick(torch.stack(rules), failed), 0.0)
+        indices = torch.tensor([1.0 + list(self.checks).index(name) for name in names])
+        rules = torch.stack([indices, together.figure, torch.as_tensor(together.limit)], 1)
+        return failed @ causes > 0, torch.where(failed.max() > 0, pick(rules, failed), 0.0)
 
     def any_with(self, faults: Tensor, trait: str) -> Tensor:
         """Whether one of a photo's `faults` has this trait of `Fault`."""
@@ -100,4 +102,12 @@ def pick(rows: Tensor, scores: Tensor) -> Tensor:
 
 def margins(readings: Mapping[str, Reading], names: Mapping[str, Margin]) -> Tensor:
     """How far each figure is from its limit. With these, parity can tell a close call from a wrong one."""
-    return torch.stack([readings[name].margin for name in names])
+    return _stacked([readings[name] for name in names]).margin
+
+
+def _stacked(readings: Sequence[Reading]) -> Reading:
+    """Many readings as one, since a graph pays for each operator however small."""
+    kinds = (torch.float32, torch.float32, torch.bool)
+    return Reading(
+        *(torch.stack([torch.as_tensor(each[at], dtype=kind) for each in readings]) for at, kind in enumerate(kinds))
+    )

@@ -6,7 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .resample import overlap_weights, resample_rows, resize_matrix, size_of
+from .fused import cut_out, scale_bytes
+from .resample import enlarge, highest, overlap_weights, resample_rows, size_of
 
 WORKING_SIZE_PX = 768
 GRID = 128
@@ -14,7 +15,6 @@ EDGE_SAMPLES = 48
 # Anything thinner than this many grid cells, such as a burned-in date, is not part of the field.
 THINNEST_CELLS = 7
 COVER_GRID = 64
-_ENLARGE = resize_matrix(COVER_GRID, WORKING_SIZE_PX)
 
 
 @dataclass(frozen=True)
@@ -30,28 +30,28 @@ class Lighting:
 
 
 def prepare(photo: Tensor) -> tuple[Tensor, Tensor]:
-    """uint8 (H, W, 3) to the field as float (1, 3, 768, 768), 0 to 255, and its box.
+    """uint8 (H, W, 3) to the field as uint8 (1, 3, 768, 768), and its box.
 
     The box is (left, top, side) in the photo's pixels, with (0, 0) at the photo's top left corner.
     """
     size = torch.stack([size_of(photo, 1), size_of(photo, 0)])
     cells, low, high = find_field(photo, size)
     square, box = cut_square(photo, low, high, WORKING_SIZE_PX)
-    return square * cover(cells, box[:2], box[2], size), box
+    return scale_bytes(square, cover(cells, box[:2], box[2], size)), box
 
 
 def cut_square(photo: Tensor, low: Tensor, high: Tensor, size_px: int) -> tuple[Tensor, Tensor]:
-    """The rectangle from (x, y) `low` to `high`, in the middle of a black float (1, 3, S, S); and its box."""
+    """The rectangle from (x, y) `low` to `high`, in the middle of a black uint8 (1, 3, S, S); and its box."""
     side = (high - low).max()
     corner = (low + high - side) / 2
 
     # Cropping first makes whatever lies past a clipped field black, as it is in a camera's own file.
-    first, last = low.round(), high.round()
-    (left, top), (right, bottom) = first.long().tolist(), last.long().tolist()
-    crop = photo[top:bottom, left:right].flatten(1)
+    first = low.round()
+    width, height = (high.round() - first).long().tolist()
+    crop = cut_out(photo, first.long(), (width, height), (1, 0)).flatten(1)
     rows = resample_rows(crop, corner[1] - first[1], side, size_px)
     columns = resample_rows(rows.T.reshape(-1, 3 * size_px), corner[0] - first[0], side, size_px)
-    return columns.T.reshape(1, 3, size_px, size_px).float(), torch.cat([corner, side[None]])
+    return columns.T.reshape(1, 3, size_px, size_px), torch.cat([corner, side[None]])
 
 
 def find_field(photo: Tensor, size: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -91,8 +91,14 @@ def sample(photo: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
     """(3, len(ys), len(xs)) float pixels; black outside the photo."""
     width, height = size_of(photo, 1), size_of(photo, 0)
     column, row = xs.floor().clamp(min=0).minimum(width - 1), ys.floor().clamp(min=0).minimum(height - 1)
-    pixels = photo.index_select(0, row.long()).index_select(1, column.long())
-    return pixels.permute(2, 0, 1).float() * ((row == ys.floor())[:, None] & (column == xs.floor()))
+    return pixels_at(photo, column, row) * ((row == ys.floor()).float()[:, None] * (column == xs.floor()))
+
+
+def pixels_at(photo: Tensor, columns: Tensor, rows: Tensor) -> Tensor:
+    """(3, len(rows), len(columns)) float pixels, read one by one so that no whole row is copied."""
+    starts = rows.int() * (3 * size_of(photo, 1)).int() + torch.arange(3, dtype=torch.int32)[:, None]
+    places = starts[..., None] + 3 * columns.int()
+    return photo.flatten().gather(0, places.flatten()).view(places.shape).float()
 
 
 def find_frame_colour(samples: Tensor) -> Tensor:
@@ -104,7 +110,7 @@ def find_frame_colour(samples: Tensor) -> Tensor:
 
 
 def brightness_of(samples: Tensor, frame_colour: Tensor) -> Tensor:
-    return samples.amax(0) * ((samples - frame_colour).abs().amax(0) > 8)
+    return (highest(samples, 0) * (highest((samples - frame_colour).abs(), 0) > 8))[0]
 
 
 def remove_thin_marks(brightness: Tensor) -> Tensor:
@@ -135,7 +141,7 @@ def refine_edges(
 
 
 def cover(cells: Tensor, corner: Tensor, side: Tensor, size: Tensor) -> Tensor:
-    """(768, 768): 1 on the field and a margin around it, 0 on the surround with its text and marks."""
+    """(1, 1, 768, 768): 1 on the field and a margin around it, 0 on the surround with its text and marks."""
     before_x, before_y = cells.cumsum(1), cells.cumsum(0)
     between_x = torch.minimum(before_x, cells.sum(1, keepdim=True) - before_x + cells)
     between_y = torch.minimum(before_y, cells.sum(0, keepdim=True) - before_y + cells)
@@ -147,7 +153,7 @@ def cover(cells: Tensor, corner: Tensor, side: Tensor, size: Tensor) -> Tensor:
     coarse = (
         overlap_weights(centres[:, 1:], 2.0, grid) @ filled @ overlap_weights(centres[:, :1], 2.0, grid).T
     )
-    return _ENLARGE @ (2 * coarse).clamp(max=1) @ _ENLARGE.T
+    return enlarge((2 * coarse).clamp(max=1)[None, None], WORKING_SIZE_PX)
 
 
 def _dilate(image: Tensor, cells: int) -> Tensor:

@@ -7,8 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .landmarks import cell_centres
-from .resample import resize_matrix
+from .resample import highest, resize_matrix
 from .views import COARSE, field_level
 
 DIM_SHARE = 0.2  # of the field's brightness; anything darker counts as hidden
@@ -21,7 +20,7 @@ MACULA_RADIUS = 0.42  # likewise
 
 def lit_cells(coarse: Tensor) -> Tensor:
     """Pixels (1, 3, 64, 64) to (1, 1, 64, 64), from 0 where a cell is hidden to 1 where it is lit."""
-    brightness = coarse.amax(1, keepdim=True)
+    brightness = highest(coarse, 1)
     return (4 * brightness / (DIM_SHARE * field_level(coarse) + 1) - 3.5).clamp(0, 1)
 
 
@@ -37,13 +36,12 @@ def sharpness(green: Tensor, regions: Tensor) -> Tensor:
     do not change it. Only dark lines count, which are vessels, so noise after a blur does not raise it.
     There is one figure for each of `regions` (1, count, 64, 64).
     """
-    once = _smooth(green, 1)
-    twice = _smooth(once, 1)
-    fine, coarse = once - green, _smooth(twice, 2) - twice
+    once = _smooth(green, 2)
+    fine, coarse = once - green, _smooth(once, 4) - _smooth(once, 2)
     enlarge = resize_matrix(COARSE, int(green.shape[2]))
-    lines = coarse.clamp(min=0)
-    weights = lines * lines * (enlarge @ regions @ enlarge.T)
-    return (fine * weights).sum((0, 2, 3)) / ((coarse * weights).sum((0, 2, 3)) + 1e-3)
+    lines = coarse.relu()
+    weights, within = lines * lines, (enlarge @ regions @ enlarge.T).view(int(regions.shape[1]), -1)
+    return ((fine * weights).view(1, -1) @ within.T / ((coarse * weights).view(1, -1) @ within.T + 1e-3))[0]
 
 
 def colour_variety(coarse: Tensor, inner: Tensor) -> Tensor:
@@ -92,15 +90,15 @@ def _circles(points: Tensor, places: Sequence[float], radii: Sequence[float]) ->
     line = points[1] - points[0]
     centres = points[0] + torch.tensor(places)[:, None] * line
     reach = torch.tensor(radii) * line.square().sum().sqrt().clamp(min=0.1)
-    distances = (cell_centres(COARSE) - centres[:, None]).square().sum(2).sqrt()
+    across, down = ((torch.arange(COARSE) + 0.5) / COARSE - centres[..., None]).square().unbind(1)
+    distances = (across[:, None] + down[..., None]).sqrt().flatten(1)
     return ((reach[:, None] - distances) * COARSE + 0.5).clamp(0, 1), math.pi * (reach * COARSE) ** 2
 
 
 def _unclipped(coarse: Tensor) -> Tensor:
-    return -F.max_pool2d(-(CLIPPED_LEVEL - coarse[:, :2].amax(1, keepdim=True)).clamp(0, 1), 5, 1, 2)
+    return -F.max_pool2d(-(CLIPPED_LEVEL - highest(coarse[:, :2], 1)).clamp(0, 1), 5, 1, 2)
 
 
-def _smooth(image: Tensor, reach: int) -> Tensor:
-    """A 3 x 3 binomial blur whose taps are `reach` pixels apart."""
-    taps = torch.tensor([0.25, 0.5, 0.25])
-    return F.conv2d(image, (taps[:, None] * taps)[None, None], padding=reach, dilation=reach)
+def _smooth(image: Tensor, width: int) -> Tensor:
+    """A triangular blur, as two box blurs of an even `width`. A one-channel Conv is four times slower."""
+    return F.avg_pool2d(F.avg_pool2d(image, width, 1, width // 2), width, 1, width // 2 - 1)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from .checks import Reading
 from .field import WORKING_SIZE_PX
+from .fused import cut_out
 from .resample import resample_rows
 
 EYES = (None, "left", "right")
@@ -50,9 +51,9 @@ def crop_disc(square: Tensor, centre: Tensor) -> tuple[Tensor, Tensor]:
     corner = centre * WORKING_SIZE_PX - DISC_CROP_PX / 2
     length = torch.tensor(float(DISC_CROP_PX))
     first = corner.floor().clamp(0, WORKING_SIZE_PX - _WINDOW_PX)
-    (left, top), (across, down) = first.long().tolist(), corner - first
-    window = square[:, :, top : top + _WINDOW_PX, left : left + _WINDOW_PX].reshape(3, _WINDOW_PX, _WINDOW_PX)
-    rows = torch.cat([resample_rows(plane, down, length, DISC_VIEW_PX) for plane in window.unbind()])
+    across, down = (corner - first).unbind()
+    window = cut_out(square, first.long(), (_WINDOW_PX, _WINDOW_PX), (3, 2)).float()
+    rows = resample_rows(window, down, length, DISC_VIEW_PX).reshape(-1, _WINDOW_PX)
     crop = resample_rows(rows.T, across, length, DISC_VIEW_PX).T
     return crop.reshape(1, 3, DISC_VIEW_PX, DISC_VIEW_PX), corner
 

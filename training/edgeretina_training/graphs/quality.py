@@ -5,9 +5,7 @@ from torch import Tensor
 
 from . import gauges
 from .checks import Check, Checklist, Fault, Reading
-from .resample import shrink
 from .segments import MAX_VESSEL_FRACTION
-from .views import COARSE
 
 # What the survey network gives a probability for.
 VERDICTS = (
@@ -102,23 +100,23 @@ def read_survey(
     points: Tensor,
     belief: Tensor,
     field_side_px: Tensor,
-    pixels: Tensor,
+    green: Tensor,
+    coarse: Tensor,
     min_quality: Tensor,
 ) -> dict[str, Reading]:
     """Makes a reading for every check except those on the vessels.
 
     `verdicts` are the probabilities of VERDICTS. `points` (2, 2) and `belief` (2,) are the disc's and the
-    fovea's. `pixels` is the field at the survey's size.
+    fovea's. `green` is that channel of the field at the survey's size, and `coarse` the field at 64 px.
     """
     # A survey without the ninth verdict leaves a hidden retina to the gauges.
     verdicts = torch.cat([verdicts, torch.zeros(1)])
     absent = dict(zip((*VERDICTS, RETINA_HIDDEN), (1 - verdicts).unbind(), strict=False))
     fundus = Reading(absent["not_fundus"], 0.5)
     score = absent["not_fundus"] * absent["ungradable"]
-    coarse = shrink(pixels, COARSE)
     lit = gauges.lit_cells(coarse)
     inner = gauges.away_from_the_rim(lit)
-    sharpness = gauges.sharpness(pixels[:, 1:2], torch.cat([inner, inner * gauges.macula(points)], 1))
+    sharpness = gauges.sharpness(green, torch.cat([inner, inner * gauges.macula(points)], 1))
 
     landmarks = {
         "disc_in_view": Reading(absent["disc_not_in_view"], 0.5),

@@ -5,19 +5,21 @@ Entry 0 of each list is a dead sentinel that stands for "no vessel here", so no 
 State is float32 and entries are int32, because ONNX Runtime is slow at int64.
 """
 
+import functools
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from .fused import where_true
 from .lists import compact, entries_of, look_up, paint
-from .resample import size_of
+from .resample import highest, size_of
 
 # Clockwise from north, as (row, column) steps.
 AROUND = ((-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1))
 # A pair of passes peels one pixel from each side, so these thin vessels up to 25 px wide. Between the
 # groups the list is cut down to the pixels that may still go.
-THINNING_PASSES = (4, 4, 16)
+THINNING_PASSES = (4, 4, 4, 12)
 WALKING_ROUNDS = 11  # each doubles the length of segment that can be followed
 JUNCTION_ROUNDS = 3  # each doubles the size of junction that gets one name
 # No eye has more. Above it the mask counts as empty, which bounds time and memory.
@@ -76,21 +78,21 @@ def list_pixels(mask: Tensor) -> PixelList:
     """The pixels of `mask`, leaving out the border, so that every neighbour is in the image."""
     side = int(mask.shape[0])
     inner = (torch.arange(side) - (side - 1) / 2).abs() < side / 2 - 1
-    found = torch.nonzero((mask & inner[:, None] & inner).flatten().byte()).flatten().int()
+    found = where_true((mask & inner[:, None] & inner).flatten())
     count = size_of(found, 0)
     real = found[: (count * (count <= MAX_VESSEL_FRACTION * side * side)).long().item()]
     position = torch.cat([torch.zeros(1, dtype=torch.int32), real])
-    entry_at = paint(position, entries_of(position), side * side)
+    # Shifted, so that the sentinel has a place where it has no neighbour.
+    shifted = torch.cat([torch.tensor([side + 1], dtype=torch.int32), real + (side + 2)])
+    entry_at = paint(shifted, entries_of(position), side * side + side + 2)
     steps = torch.tensor([[down * side + right] for down, right in AROUND], dtype=torch.int32)
-    beside = torch.cat([torch.zeros(8, 1, dtype=torch.int32), real + steps], 1)
-    return PixelList(position, look_up(entry_at, beside))
+    return PixelList(position, look_up(entry_at, shifted + steps))
 
 
 def thin(pixels: PixelList) -> Tensor:
     """(N,): how many passes each pixel survives. The centre lines survive them all."""
     remaining, entries = pixels, entries_of(pixels.position)
-    depth = torch.zeros_like(entries, dtype=torch.float32)
-    settled_around, done = depth, 0
+    depth, settled_around, done = torch.zeros(()), torch.zeros(()), 0
     for passes in THINNING_PASSES:
         alive = remaining.real()
         survived = alive * done
@@ -98,12 +100,14 @@ def thin(pixels: PixelList) -> Tensor:
             neighbourhood = (settled_around + _BITS @ remaining.around(alive)).int()
             alive = alive * _SURVIVES[index % 2].gather(0, neighbourhood)
             survived = survived + alive
-        done += passes
+        is_first, done = done == 0, done + passes
         settled = alive * _SETTLED.gather(0, neighbourhood)
-        depth = depth.scatter(0, entries, survived + settled * (sum(THINNING_PASSES) - done))
+        survived = survived + settled * (sum(THINNING_PASSES) - done)
+        depth = survived if is_first else depth.scatter(0, entries, survived)
         kept, new_entry = compact(alive - settled)
         chosen = remaining.select(kept)
-        settled_around = settled_around.gather(0, kept) + _BITS @ chosen.around(settled)
+        earlier = 0 if is_first else settled_around.gather(0, kept)
+        settled_around = _BITS @ chosen.around(settled) + earlier
         remaining, entries = PixelList(chosen.position, chosen.around(new_entry)), entries.gather(0, kept)
     return depth
 
@@ -111,7 +115,7 @@ def thin(pixels: PixelList) -> Tensor:
 def split_at_junctions(skeleton: PixelList) -> Tensor:
     """(M,): 1 along a segment, 0 where three or more centre-line pixels touch."""
     alive = skeleton.real()
-    return alive * (skeleton.around(alive).sum(0) <= 2)
+    return alive * (torch.ones(8) @ skeleton.around(alive) <= 2)
 
 
 def label_segments(skeleton: PixelList, alive: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -121,12 +125,12 @@ def label_segments(skeleton: PixelList, alive: Tensor) -> tuple[Tensor, Tensor, 
     they stand on an end. A closed ring has none, and gets label 0.
     """
     beside = skeleton.neighbours.float()
-    highest = beside.amax(0)
-    facing = (torch.stack([highest, beside.sum(0) - highest]) * alive).flatten().int()
+    ahead = highest(beside, 0)[0]
+    facing = (torch.stack([ahead, torch.ones(8) @ beside - ahead]) * alive).flatten().int()
     walkers, entries, count = entries_of(facing).float(), entries_of(alive).float(), size_of(alive, 0)
     home = torch.cat([entries, entries])
     moves = alive.gather(0, facing)
-    onward = facing.float() + count * (highest.gather(0, facing) == home)
+    onward = facing.float() + count * (ahead.gather(0, facing) == home)
     target, walked = (walkers + moves * (onward - walkers)).int(), moves
     for _ in range(WALKING_ROUNDS):
         walked = walked + walked.gather(0, target)
@@ -155,8 +159,9 @@ def label_junctions(skeleton: PixelList, alive: Tensor) -> Tensor:
 def anchor_to_skeleton(pixels: PixelList, depth: Tensor, skeleton_entry: Tensor) -> Tensor:
     """(N,): undo the thinning, by stepping from each pixel to its deepest neighbour until the centre line."""
     entries = entries_of(depth).float()
-    straight_first = torch.tensor([[_KEY_BASE], [0.0]] * 4)
-    deepest = (pixels.around(depth * (2 * _KEY_BASE) + entries) + straight_first).amax(0)
+    keys = pixels.around(depth * (2 * _KEY_BASE) + entries).unbind()
+    straight, diagonal = (functools.reduce(torch.maximum, keys[first::2]) for first in (0, 1))
+    deepest = torch.maximum(straight + _KEY_BASE, diagonal)
     step = deepest - (deepest / _KEY_BASE).floor() * _KEY_BASE
     target = (step + (entries - step) * (skeleton_entry > 0)).int()
     for _ in range(4):

@@ -4,7 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .resample import enlarge, shrink
+from . import fused
+from .resample import enlarge, enlarging, highest, shrink
 
 VIEW_LIMIT = 4.0
 SURVEY_VIEW_PX = 256
@@ -13,22 +14,32 @@ MEAN_GRID = 32
 MEAN_SIGMA_CELLS = 1.8
 USUAL_LEVEL = 160  # of a field's brightness, about the median of the training photos
 MOST_GAIN = 5
+BOOST = 5.6
 
 
-def vessel_view(square: Tensor) -> Tensor:
-    """Local contrast, (pixel - local mean) / local mean, at one strength whatever the camera."""
-    coarse = shrink(square, COARSE)
+def vessel_view(square: Tensor, coarse: Tensor | None = None) -> Tensor:
+    """Local contrast, (pixel - local mean) / local mean, at one strength whatever the camera.
+
+    It comes in 256 steps. `square` may be uint8, and `coarse` is its 64 px copy, if the caller has one.
+    """
+    coarse = shrink(square, COARSE) if coarse is None else coarse
     field = inner_field(coarse)
     mean = local_mean(coarse, field)
     green_mean = enlarge(mean[:, 1:2], COARSE)
     deviation = (coarse[:, 1:2] - green_mean).abs() / (green_mean + 8)
     strength = _total(deviation * field) / (_total(field) + 1)
     gain = 0.3 / (strength + 0.008) / (mean + 8)
-    side = int(square.shape[2])
-    return ((square - enlarge(mean, side)) * enlarge(gain, side)).clamp(-VIEW_LIMIT, VIEW_LIMIT)
+    (blend, means), (_, gains) = (enlarging(each, int(square.shape[2])) for each in (mean, gain))
+    steps = torch.tensor(VIEW_LIMIT / 128), torch.tensor(128, dtype=torch.uint8)
+
+    def contrast(strip: Tensor, means: Tensor, gains: Tensor, blend: Tensor, *steps: Tensor) -> Tensor:
+        return fused.to_bytes((strip.float() - blend @ means) * (blend @ gains), *steps)
+
+    strips = [square.reshape(-1, len(blend), square.shape[3]), means.flatten(0, 2), gains.flatten(0, 2)]
+    return fused.from_bytes(fused.map_strips(contrast, strips, [blend, *steps]).view(square.shape), *steps)
 
 
-def disease_view(square: Tensor) -> Tensor:
+def disease_view(square: Tensor, coarse: Tensor | None = None) -> Tensor:
     """Boosted local contrast over a faint copy of the colours.
 
     The contrast keeps its true strength, since haze is a sign of cataract, and grows ever more
@@ -37,13 +48,15 @@ def disease_view(square: Tensor) -> Tensor:
     darker copy of a photo does not look healthier.
     """
     side = int(square.shape[2])
-    coarse = shrink(square, COARSE)
+    coarse = shrink(square, COARSE) if coarse is None else coarse
     field = inner_field(coarse)
-    mean = enlarge(local_mean(coarse, field), side)
+    mean = local_mean(coarse, field)
     exposure = field_level(coarse).clamp(min=USUAL_LEVEL / MOST_GAIN) / USUAL_LEVEL
-    contrast = (square - mean) / (square + mean + 24 * exposure)
-    boosted = 28 * contrast / (1 + 5 * contrast.abs()) + (mean * (2 / 255 / exposure) - 0.8)
-    return boosted.clamp(-VIEW_LIMIT, VIEW_LIMIT) * (2 * enlarge(field, side) - 1).clamp(min=0)
+    floor, tint = mean + 24 * exposure, mean * (2 / 255 / exposure) - 0.8
+    # Five times (pixel - mean) / (pixel + floor). Every constant goes into a small map, which saves passes.
+    contrast = 5 - enlarge(5 * (mean + floor), side) / (square + enlarge(floor, side))
+    boosted = fused.softsign(contrast) + enlarge(tint / BOOST, side)
+    return boosted.clamp(-VIEW_LIMIT / BOOST, VIEW_LIMIT / BOOST) * enlarge(BOOST * (2 * field - 1), side).relu()
 
 
 def survey_view(square: Tensor) -> Tensor:
@@ -63,22 +76,21 @@ def disc_view(crop: Tensor) -> Tensor:
 
 def inner_field(coarse: Tensor) -> Tensor:
     """(B, 1, N, N), 0 to 1: the cells that lie wholly in the field."""
-    lit = ((coarse.amax(1, keepdim=True) - 2) / (0.1 * field_level(coarse) + 1) - 1).clamp(0, 1)
+    lit = ((highest(coarse, 1) - 2) / (0.1 * field_level(coarse) + 1) - 1).clamp(0, 1)
     return -F.max_pool2d(-lit, 3, 1, 1)
 
 
 def field_level(coarse: Tensor) -> Tensor:
     """(B, 1, 1, 1): the field's mean brightness, weighted by brightness so that the surround drops out."""
-    brightness = coarse.amax(1, keepdim=True)
+    brightness = highest(coarse, 1)
     return _total(brightness * brightness) / (_total(brightness) + 1)
 
 
 def local_mean(coarse: Tensor, field: Tensor) -> Tensor:
     """(B, 3, 32, 32): a Gaussian mean over the field alone. Far outside it, the field's overall mean."""
     centres = (torch.arange(MEAN_GRID)[:, None] + 0.5) * (COARSE / MEAN_GRID)
-    blur = torch.exp(-0.5 * ((torch.arange(COARSE) + 0.5 - centres) / MEAN_SIGMA_CELLS) ** 2).to(
-        coarse.device
-    )
+    sigmas = (torch.arange(COARSE) + 0.5 - centres).abs().to(coarse.device) / MEAN_SIGMA_CELLS
+    blur = torch.exp(-0.5 * sigmas.clamp(max=7) ** 2) * (sigmas < 7)  # the tail's denormal floats are slow
     overall = _total(coarse * field) / (_total(field) + 1)
     return (blur @ (coarse * field) @ blur.T + 0.01 * overall) / (blur @ field @ blur.T + 0.01)
 

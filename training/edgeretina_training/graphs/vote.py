@@ -22,14 +22,14 @@ class Tally:
 
 
 def vote(segments: Segments, coverage: Tensor, vein_logit: Tensor) -> Tally:
-    """`coverage` (S, S) is the share of each pixel that is vessel, and `vein_logit` (S, S) its class.
+    """`coverage` is uint8 (S, S): how much of each pixel is vessel. `vein_logit` (N,) is its class.
 
     Each pixel's vote counts by its confidence and its area. Pixels at junctions keep their own class.
     If a segment's artery and vein votes are nearly equal, it is not relabelled as a whole: it is probably
     two vessels, and rounding would flip all of it.
     """
     label, anchor = segments.label, segments.anchor
-    own = torch.tanh(vein_logit.flatten().gather(0, segments.pixels.position) / 2)
+    own = torch.tanh(vein_logit / 2)
     pixel_area = covered_area(segments.pixels, coverage)
     pixel_lean = pixel_area * own
     area, lean, sure = (total_by(anchor, part, label) for part in (pixel_area, pixel_lean, pixel_lean.abs()))
@@ -49,10 +49,10 @@ def covered_area(pixels: PixelList, coverage: Tensor) -> Tensor:
     across the vessel is taken, which is the darker pair of neighbours, so that none counts twice.
     """
     side = int(coverage.shape[0])
-    steps = torch.tensor([[0], [-1], [1], [-side], [side]], dtype=torch.int32)
-    # The clamp moves only the sentinel.
-    own, *beside = look_up(coverage.flatten(), pixels.position.clamp(min=side) + steps).unbind()
-    west, east, north, south = (share * (share <= 0.5) for share in beside)
-    across_is_a_row = (beside[0] + beside[1] < beside[2] + beside[3]).float()
+    steps = torch.tensor([[-1], [1], [-side], [side]], dtype=torch.int32)
+    shares = coverage.flatten()
+    beside = look_up(shares, pixels.position.clamp(min=side) + steps)  # the clamp moves only the sentinel
+    west, east, north, south = (beside * (beside < 128).byte()).unbind()
+    across_is_a_row = (torch.tensor([1.0, 1.0, -1.0, -1.0]) @ beside.float() < 0).byte()
     fringe = across_is_a_row * (west + east) + (1 - across_is_a_row) * (north + south)
-    return (own + fringe) * pixels.real()
+    return (shares.gather(0, pixels.position).float() + fringe.float()) * (pixels.real() / 255)

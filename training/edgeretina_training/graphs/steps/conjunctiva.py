@@ -48,7 +48,7 @@ QUALITY_MARGINS = {name: CONJUNCTIVA.margin(name, "quality") for name in _FAULTS
 
 
 def prepare_square(photo: Tensor) -> tuple[Tensor, Tensor]:
-    """Crops the black surround from uint8 (H, W, 3). Returns float (1, 3, 448, 448) and its box."""
+    """Crops the black surround from uint8 (H, W, 3). Returns uint8 (1, 3, 448, 448) and its box."""
     size = torch.stack([size_of(photo, 1), size_of(photo, 0)])
     lit = (field.sample_grid(photo, size).amax(0) > LIT_LEVEL).float()
     low, high = field.bounds(lit + (lit.max() == 0).float(), size)

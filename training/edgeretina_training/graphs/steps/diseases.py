@@ -16,8 +16,8 @@ class DiseaseView(NamedTuple):
     disease_view: Tensor
 
 
-def prepare_diseases(square: Tensor, *, size_px: int) -> DiseaseView:
-    return DiseaseView(views.disease_view(shrink(square, size_px)))
+def prepare_diseases(square: Tensor, coarse_square: Tensor, *, size_px: int) -> DiseaseView:
+    return DiseaseView(views.disease_view(shrink(square, size_px), coarse_square))
 
 
 class DiseaseLogits(NamedTuple):

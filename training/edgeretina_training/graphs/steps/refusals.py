@@ -5,7 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..resample import size_of
+from ..field import pixels_at
+from ..resample import highest, size_of
 
 GRID = 64
 # Far below the size at which a photo can be cleared, so anything smaller is safe to screen in any colour.
@@ -35,16 +36,17 @@ def check_pixels(photo: Tensor, photo_size: Tensor) -> Checked:
     photos, no share of the field that is tested here is ever over 0.34.
     """
     rows, columns = (
-        ((size_of(photo, axis) - 1) * torch.linspace(0, 1, GRID)).round().long() for axis in (0, 1)
+        ((size_of(photo, axis) - 1) * torch.linspace(0, 1, GRID)).round() for axis in (0, 1)
     )
-    samples = photo.index_select(0, rows).index_select(1, columns).permute(2, 0, 1).float()
+    samples = pixels_at(photo, columns, rows)
     red, green, blue = samples.unbind()
-    spread = samples.amax(0) - samples.amin(0)
+    brightness = red.maximum(green).maximum(blue)
+    spread = brightness - red.minimum(green).minimum(blue)
 
     corners = samples[:, :: GRID - 1, :: GRID - 1].flatten(1)
     surround = corners.sort(1).values[:, 1, None, None]  # a date or a logo may cover a corner
     has_surround = ((corners - surround.min()).abs().amax(0) <= 16).float().sum() >= 3
-    in_field = ((samples.amax(0) > 16) & ((samples - surround).abs().amax(0) > 8)).float()
+    in_field = ((brightness > 16) & (highest((samples - surround).abs(), 0)[0] > 8)).float()
     spans_px = torch.stack([in_field.sum(1).max(), in_field.sum(0).max()]) * photo_size / GRID
     has_field = spans_px.min() >= LEAST_FIELD_PX
 

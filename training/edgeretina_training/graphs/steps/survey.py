@@ -12,7 +12,8 @@ from ..resample import shrink
 
 
 class Prepared(NamedTuple):
-    square: Tensor  # (1, 3, 768, 768)
+    square: Tensor  # uint8 (1, 3, 768, 768)
+    coarse_square: Tensor  # float (1, 3, 64, 64)
     field_box: Tensor  # left, top and side, in the full-size photo's pixels
     survey_view: Tensor
 
@@ -20,10 +21,12 @@ class Prepared(NamedTuple):
 def prepare(photo: Tensor, photo_size: Tensor) -> Prepared:
     """`photo` is uint8 (H, W, 3), perhaps shrunk; `photo_size` is its (width, height) before that."""
     square, box = field.prepare(photo)
+    small = shrink(square, views.SURVEY_VIEW_PX)
     return Prepared(
         square,
+        shrink(small, views.COARSE),
         field.at_full_size(box, photo, photo_size),
-        views.survey_view(shrink(square, views.SURVEY_VIEW_PX)),
+        views.survey_view(small),
     )
 
 
@@ -78,14 +81,15 @@ def interpret_survey(
     verdict_maps: Tensor,
     landmark_maps: Tensor,
     survey_view: Tensor,
+    coarse_square: Tensor,
     field_box: Tensor,
     stated_eye: Tensor,
     min_quality: Tensor,
 ) -> Surveyed:
     points, belief = landmarks.locate(landmark_maps[0])
     verdicts = verdict_maps[0].mean((1, 2)).sigmoid()
-    pixels = views.pixels_of(survey_view)
-    readings = quality.read_survey(verdicts, points, belief, field_box[2], pixels, min_quality)
+    green = views.pixels_of(survey_view[:, 1:2])
+    readings = quality.read_survey(verdicts, points, belief, field_box[2], green, coarse_square, min_quality)
     faults, rule = FUNDUS.judge(readings)
     is_fundus = readings["fundus"].passes
     has_disc = is_fundus & readings["disc_in_view"].passes & readings["disc_belief"].passes

@@ -8,9 +8,10 @@ from torch import Tensor
 
 from .. import field, quality, views
 from ..checks import margins
+from ..fused import to_bytes
 from ..lists import paint
 from ..quality import FUNDUS
-from ..resample import as_bytes, shrink, size_of
+from ..resample import size_of
 from ..segments import find_segments
 from ..vote import vote
 
@@ -20,9 +21,9 @@ class VesselView(NamedTuple):
     field_map: Tensor  # (64, 64) over the square: 1 in the field of view
 
 
-def prepare_vessels(square: Tensor) -> VesselView:
-    inner = views.inner_field(shrink(square, views.COARSE))
-    return VesselView(views.vessel_view(square), F.max_pool2d(inner, 3, 1, 1)[0, 0])
+def prepare_vessels(square: Tensor, coarse_square: Tensor) -> VesselView:
+    inner = views.inner_field(coarse_square)
+    return VesselView(views.vessel_view(square, coarse_square), F.max_pool2d(inner, 3, 1, 1)[0, 0])
 
 
 class VotedVessels(NamedTuple):
@@ -41,16 +42,18 @@ class VotedVessels(NamedTuple):
 
 def interpret_vessels(vessel_logits: Tensor) -> VotedVessels:
     side = field.WORKING_SIZE_PX
-    is_vessel, is_vein = vessel_logits.view(2, side, side).unbind()
-    coverage = is_vessel.sigmoid()
-    segments = find_segments(is_vessel > 0)
-    tally = vote(segments, coverage, is_vein)
+    logits = vessel_logits.flatten()
+    # The step is a little over 1 / 255, so that a logit of exactly 0 is background.
+    steps = torch.tensor(1 / 254.999), torch.tensor(0, dtype=torch.uint8)
+    coverage = to_bytes(logits[: side * side].sigmoid(), *steps).view(side, side)
+    segments = find_segments(coverage > 127)
     position, real = segments.pixels.position, segments.pixels.real()
+    tally = vote(segments, coverage, logits.gather(0, position + side * side))
     votes = tally.pixel_votes * real
     sides = paint(position, (127.99 + 127 * votes).byte(), side * side, 127).view(side, side)
     classes = (real + (votes > 0).float()).byte()
     return VotedVessels(
-        vessel_map=torch.stack([as_bytes(coverage), sides]),
+        vessel_map=torch.stack([coverage, sides]),
         vessel_mask=paint(position, classes, side * side).view(side, side),
         vessel_fraction=(size_of(position, 0) - 1) / side**2,
         skeleton_positions=segments.skeleton.position,
@@ -80,7 +83,8 @@ def check_vessels(
     vessel_logits: Tensor, survey_faults: Tensor, survey_rule: Tensor, min_vessel_fraction: Tensor
 ) -> VesselsChecked:
     """A photo with no visible vessels is never cleared, whatever the survey says."""
-    readings = quality.read_vessels(vessel_logits[:, :1], min_vessel_fraction)
+    every_third_row = torch.embedding(vessel_logits.flatten(0, 2), torch.arange(1, field.WORKING_SIZE_PX, 3))
+    readings = quality.read_vessels(every_third_row, min_vessel_fraction)
     faults, rule = FUNDUS.judge(readings)
     return VesselsChecked(
         faults | survey_faults.bool(),
