@@ -73,7 +73,10 @@ def _export(step: Step, examples: Tensors) -> onnx.ModelProto:
             output_names=step.graph.outputs,
             dynamic_shapes=(free_axes,),
             opset_version=OPSET,
-            custom_translation_table={torch.ops.aten.gather.default: _gather, torch.ops.aten.masked_select.default: _masked_select},
+            custom_translation_table={
+                torch.ops.aten.gather.default: _gather,
+                torch.ops.aten.masked_select.default: _masked_select,
+            },
             verbose=False,
         )
     assert program

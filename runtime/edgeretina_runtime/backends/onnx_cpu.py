@@ -7,6 +7,7 @@ import os
 
 import onnxruntime
 
+from .. import hardware
 from ..errors import BackendError, BundleError
 from .interface import Graph, GraphFiles, Runner, Tensors, weights_file
 
@@ -30,11 +31,23 @@ class OnnxRuntimeBackend:
         self.threads = threads
 
     def load(self, graph: Graph) -> Runner:
-        files, threads = self.bundle.files, 1 if graph.stage == "interpret" else self.threads
+        files, threads = self.bundle.files, self._threads_for(graph)
         return load_model(files[graph.file], graph.file, threads, files.get(weights_file(graph.file)))
 
     def close(self) -> None:
         """Sessions are freed with their runners."""
+
+    def _threads_for(self, graph: Graph) -> int | None:
+        """Graphs that run side by side share the threads, since a spinning thread would hold up the other."""
+        if graph.stage != "network":
+            return self.threads if graph.stage == "prepare" and not graph.only_if else 1
+        networks = [each.name for each in self.bundle.graphs if each.stage == "network"]
+        # The last of several runs beside the vote and the measurements.
+        return (
+            max((self.threads or hardware.cores() or 1) - 1, 1)
+            if graph.name in networks[1:][-1:]
+            else self.threads
+        )
 
 
 def as_loaded(model: bytes) -> bytes:
@@ -80,7 +93,7 @@ def load_model(model: bytes, name: str, threads: int | None = None, weights: byt
 
 @functools.cache
 def _share_memory() -> None:
-    """One arena for all sessions: they run one after another, so each reuses the last one's memory."""
+    """One arena for all sessions: at most two run at a time, so each reuses the others' memory."""
     cpu = onnxruntime.OrtMemoryInfo(
         "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
     )

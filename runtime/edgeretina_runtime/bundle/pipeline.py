@@ -15,14 +15,15 @@ import numpy as np
 from ..backends.interface import Backend, Graph, Runner, Tensors
 from ..errors import BundleError, PhotoError, UsageError
 from .folder import Bundle
+from .lanes import run_in_two_lanes
 
 
 class Pipeline:
-    """A bundle, and the backend that runs its graphs."""
+    """A bundle, and the backend that runs its graphs. With `side_by_side`, two may run at a time."""
 
-    def __init__(self, bundle: Bundle, backend: Backend) -> None:
+    def __init__(self, bundle: Bundle, backend: Backend, side_by_side: bool = False) -> None:
         self.bundle, self.manifest = bundle, bundle.manifest
-        self.backend = backend
+        self.backend, self.side_by_side = backend, side_by_side
         self._runners: dict[str, Runner] = {}
         self._loading = threading.Lock()
         _PIPELINES.add(self)
@@ -46,27 +47,33 @@ class Pipeline:
         """
         tensors = {name: np.asarray(value, np.float32) for name, value in self.manifest.settings.items()}
         tensors.update(inputs)
-        for graph in graphs:
-            try:
-                if graph.only_if and not tensors[graph.only_if]:
-                    continue
-                feed = {name: tensors[name] for name in graph.inputs}
-            except KeyError as error:
-                raise BundleError(f"The graph {graph.name} needs {error}, which nothing gives it.") from None
-            runner = self.runner(graph)
-            start = time.perf_counter()
-            outputs = runner(feed)
-            if graph.stage == "network" and not all(np.isfinite(output).all() for output in outputs.values()):
-                raise PhotoError(
-                    f"has no result: the {graph.name} network gave a value that is not a number. "
-                    "Run `edgeretina parity` to check this device and bundle."
-                )
-            if refusal := outputs.get("refusal"):
-                raise PhotoError(self.manifest.labels["refusals"][refusal])
-            if seconds is not None:
-                seconds[graph.name] = time.perf_counter() - start
-            tensors.update(outputs)
+        if self.side_by_side:
+            run_in_two_lanes(list(graphs), lambda graph: self._run_one(graph, tensors, seconds))
+        else:
+            for graph in graphs:
+                self._run_one(graph, tensors, seconds)
         return tensors
+
+    def _run_one(self, graph: Graph, tensors: Tensors, seconds: dict[str, float] | None) -> None:
+        try:
+            if graph.only_if and not tensors[graph.only_if]:
+                return
+            feed = {name: tensors[name] for name in graph.inputs}
+        except KeyError as error:
+            raise BundleError(f"The graph {graph.name} needs {error}, which nothing gives it.") from None
+        runner = self.runner(graph)
+        start = time.perf_counter()
+        outputs = runner(feed)
+        if graph.stage == "network" and not all(np.isfinite(output).all() for output in outputs.values()):
+            raise PhotoError(
+                f"has no result: the {graph.name} network gave a value that is not a number. "
+                "Run `edgeretina parity` to check this device and bundle."
+            )
+        if refusal := outputs.get("refusal"):
+            raise PhotoError(self.manifest.labels["refusals"][refusal])
+        if seconds is not None:
+            seconds[graph.name] = time.perf_counter() - start
+        tensors.update(outputs)
 
     def runner(self, graph: Graph) -> Runner:
         """Loads a graph on first use, so that a viewfinder does not pay for graphs that it never runs."""

@@ -30,15 +30,27 @@ class Timings:
     windows: list[dict[str, Any]] = field(default_factory=list)
 
 
+class _GraphSeconds(dict[str, float]):
+    """Also notes when the graphs began and ended, since their times overlap if they run side by side."""
+
+    began, ended = math.inf, 0.0
+
+    def __setitem__(self, name: str, seconds: float) -> None:
+        super().__setitem__(name, seconds)
+        self.ended = perf_counter()
+        self.began = min(self.began, self.ended - seconds)
+
+
 def time_photo(screener: Screener, photo: Path, tasks: Sequence[str]) -> dict[str, float]:
     """Seconds in each stage. A backend returns only when its GPU has finished, so that wait is counted."""
-    graphs: dict[str, float] = {}
+    graphs = _GraphSeconds()
     start = perf_counter()
     decoded = read_photo(photo, screener.bundle.manifest.working_size_px)
     decode = perf_counter() - start
     screener.trace(decoded, tasks, graphs)[0].to_dict()
-    total = perf_counter() - start
-    return {DECODE: decode, **graphs, FINISH: total - decode - sum(graphs.values()), TOTAL: total}
+    end = perf_counter()
+    in_graphs = graphs.ended - graphs.began if screener.pipeline.side_by_side else sum(graphs.values())
+    return {DECODE: decode, **graphs, FINISH: end - start - decode - in_graphs, TOTAL: end - start}
 
 
 def time_photos(

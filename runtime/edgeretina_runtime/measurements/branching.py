@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .centre_lines import CentreLines, Indices
+from .centre_lines import CentreLines, Indices, Points
 
 MIN_TWIG_PX = 8  # a free end shorter than this, or than its own width and a half, is a thinning spur
 HEADING_POINTS = 20
+MIN_BROKEN_POINTS, TIP_POINTS = 5, 10
+MAX_GAP_PX = 8  # from the tip of a centre line
+FACING_TIPS_PX = 6
 
 
 @dataclass(frozen=True)
@@ -65,3 +68,33 @@ def bifurcations(lines: CentreLines, arms: Arms) -> tuple[Indices, NDArray[Any],
     angles = np.abs(np.angle(headings * np.roll(headings, 1, 1).conj(), deg=True)).min(1)
     angles[(lines.counts[arms.segment[three]] < MIN_TWIG_PX).any(1)] = np.nan
     return lines.kinds[arms.segment[three[:, 0]]], lines.points[arms.start[three]].mean(1), angles
+
+
+def broken_branches(lines: CentreLines, mask: NDArray[np.uint8]) -> tuple[Indices, Points]:
+    """The kind and place of each fork at which a branch stops just short of its parent.
+
+    Such a free end points across a small gap at the side of a vessel of its kind. If it points at another
+    free end, the two are one vessel with a break.
+    """
+    end, segment = np.nonzero(lines.junctions == 0)
+    tip = lines.starts[segment] + end * (lines.counts[segment] - 1)
+    tips = lines.points[tip]
+    heading = tips - lines.points[tip + (1 - 2 * end) * np.minimum(TIP_POINTS, lines.counts[segment] - 1)]
+    rays = tips + heading / np.maximum(np.abs(heading), 1e-6) * np.arange(1, MAX_GAP_PX + 1)[:, None]
+    rows, columns = (axis.astype(np.intp).clip(0, len(mask) - 1) for axis in (rays.imag, rays.real))
+    seen = mask[rows, columns]
+    beyond_gap = (seen > 0) & np.maximum.accumulate(seen == 0)
+    reached, ends, kinds = beyond_gap.argmax(0), np.arange(len(tips)), lines.kinds[segment]
+    is_fork = beyond_gap[reached, ends] & (seen[reached, ends] == kinds + 1)
+    places = rays[reached, ends]
+    candidates = np.flatnonzero(is_fork & (lines.counts[segment] >= MIN_BROKEN_POINTS))
+
+    # Sorted by x, the tips that can be near a place are one short run.
+    order = tips.real.argsort()
+    low, high = (
+        tips.real[order].searchsorted(places.real[candidates] + way * FACING_TIPS_PX) for way in (-1, 1)
+    )
+    others = order.take(low[:, None] + np.arange((high - low).max(initial=0)), mode="clip")
+    near = np.abs(tips[others] - places[candidates, None]) < FACING_TIPS_PX
+    forks = candidates[~(near & (segment[others] != segment[candidates, None])).any(1)]
+    return kinds[forks], places[forks]

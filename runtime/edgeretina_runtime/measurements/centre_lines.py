@@ -14,6 +14,7 @@ from .catalogue import ZONES
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
 Indices: TypeAlias = NDArray[np.intp]
+Points: TypeAlias = NDArray[np.complexfloating[Any, Any]]
 
 
 class CentreLines:
@@ -24,14 +25,10 @@ class CentreLines:
         self.starts = self.counts.cumsum() - self.counts
         self.kinds = tensors["segment_classes"].astype(np.intp) - 1
         self.junctions = tensors["segment_junctions"]  # (2, S); 0 at a free end
+        self.lasts = self.starts + self.counts - 1
 
-        self.segment = np.repeat(np.arange(len(self.counts)), self.counts)
-        self.kind = self.kinds[self.segment]
-        self.index = np.arange(len(self.segment))
-        self.first = self.starts[self.segment]
-        self.last = self.first + self.counts[self.segment] - 1
-        x, y = tensors["line_points"].astype(np.float64)
-        self.points = x + 1j * y
+        self.kind = np.repeat(self.kinds, self.counts)
+        self.points = as_complex(*tensors["line_points"])
         self.trust = tensors["line_trust"]
         self._trusted = (self.trust + 1e-3) * np.array([tensors["line_areas"], tensors["line_steps"]])
 
@@ -41,32 +38,43 @@ class CentreLines:
     @cached_property
     def arc(self) -> Floats:
         """(P,): the distance travelled. Only differences within one segment mean anything."""
-        return np.abs(np.diff(self.points, prepend=self.points[:1])).cumsum()
+        return np.append(0, np.abs(self.points[1:] - self.points[:-1])).cumsum(dtype=np.float64)
 
     @cached_property
     def widths(self) -> Floats:
         """(S,)"""
-        areas, lengths = (np.bincount(self.segment, each, len(self.counts)) for each in self._trusted)
+        areas, lengths = np.add.reduceat(self._trusted, self.starts, 1)
         return areas / np.maximum(lengths, 1e-9)
+
+    @cached_property
+    def from_end(self) -> Indices:
+        """(P,): how many points lie between each point and its segment's nearer end."""
+        index = np.arange(len(self.kind))
+        return np.minimum(index - self.starts.repeat(self.counts), self.lasts.repeat(self.counts) - index)
 
     def width_of(self, chosen: Flags) -> Floats:
         """(2,): over the chosen points of each kind."""
         areas, lengths = self._trusted * (chosen & (self.trust > 0))
-        return ratio_by_kind(self.kind, areas, lengths)
+        return self.ratio_of(areas, lengths)
 
-    def window(self, reach: int) -> tuple[Indices, Indices]:
-        """For each point, those `reach` behind and ahead of it, as far as its segment goes."""
-        return np.maximum(self.index - reach, self.first), np.minimum(self.index + reach, self.last)
+    def ratio_of(self, above: Floats, below: Floats) -> Floats:
+        """`ratio_by_kind` for values at each point."""
+        return ratio_by_kind(self.kinds, *(np.add.reduceat(each, self.starts) for each in (above, below)))
 
-    def within(self, points: NDArray[np.complexfloating[Any, Any]], zone: str | None) -> Flags:
+    def within(self, points: Points, zone: str | None) -> Flags:
         """No zone means all that is not on the disc."""
         if self.disc is None:
             return np.full(points.shape, zone is None)
         centre, radius = self.disc
         inner, outer = ZONES[zone] if zone else (1, np.inf)
-        offsets = points - centre
-        squared = offsets.real**2 + offsets.imag**2
-        return (squared >= (inner * radius) ** 2) & (squared < (outer * radius) ** 2)
+        away = np.abs(points - centre)
+        return (away >= inner * radius) & (away < outer * radius)
+
+
+def as_complex(x: NDArray[Any], y: NDArray[Any]) -> Points:
+    points = np.empty(x.shape, np.complex64)
+    points.real, points.imag = x, y
+    return points
 
 
 def ratio_by_kind(kind: Indices, above: NDArray[Any], below: NDArray[Any]) -> Floats:

@@ -2,51 +2,74 @@
 
 from __future__ import annotations
 
-from typing import Any
+import math
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .centre_lines import CentreLines, Flags, Floats
+from .catalogue import ZONES
+from .centre_lines import CentreLines, Floats, as_complex
 
-BOXES_PX = (4, 8, 16, 32, 64)  # from a vessel's width to about a disc's radius
-_FIELD_STEP_PX = 6
+# The square is cut into 128 to 4 boxes a side. Boxes far smaller than the gaps between branches see only
+# separate lines, whose dimension is 1, so the sizes must reach well past those gaps.
+BOXES_A_SIDE = (128, 64, 32, 16, 8, 4)
+MIN_BOXES = 3  # of the largest; a smaller tree has too few scales for a slope
 
 
 def densities(
     lines: CentreLines, mask: NDArray[np.uint8], field_map: Floats, zones: tuple[str | None, ...]
 ) -> list[Floats]:
     """(2,) for each zone: the share of the retina there that each kind covers."""
-    side = len(mask)
-    found = np.flatnonzero(mask.ravel() > 0).astype(np.int32)
-    rows = found // side
-    # Single precision, since there are some 50,000 of these.
-    pixels = np.stack([found - rows * side, rows], 1, dtype=np.float32, casting="unsafe").view(np.complex64)[
-        :, 0
-    ]
-    pixels += 0.5 + 0.5j
-    steps = np.arange(_FIELD_STEP_PX / 2, side, _FIELD_STEP_PX, dtype=np.float32)
-    cells = (steps * len(field_map) / side).astype(np.intp)
-    grid, retina = steps + 1j * steps[:, None], field_map[cells][:, cells] * _FIELD_STEP_PX**2
-    is_vein, shares = mask.take(found) == 2, []
-    for zone in zones:
-        inside = lines.within(pixels, zone)
-        veins, area = np.count_nonzero(inside & is_vein), float((retina * lines.within(grid, zone)).sum())
-        shares.append(np.array([np.count_nonzero(inside) - veins, veins]) / max(area, 1))
-    return shares
+    cell_px = len(mask) / len(field_map)
+    steps = (np.arange(len(field_map), dtype=np.float32) + 0.5) * cell_px
+    centre, radius = lines.disc or (0j, 0.0)
+    cells_away = np.abs(steps - centre.real + 1j * (steps[:, None] - centre.imag)) / cell_px
+
+    def totals(radii: float) -> Floats:
+        """The areas of artery, vein and retina within so many radii of the disc's centre."""
+        if math.isinf(radii):
+            near, retina = mask, field_map
+        else:
+            near = _within_circle(mask, centre, radii * radius)
+            retina = field_map * (radii * radius / cell_px - cells_away + 0.5).clip(0, 1) * (radius > 0)
+        vessels, veins = np.count_nonzero(near), np.count_nonzero(near > 1)
+        return np.array([vessels - veins, veins, retina.sum() * cell_px**2])
+
+    rings = (
+        totals(outer) - totals(inner) for inner, outer in (ZONES[z] if z else (1, math.inf) for z in zones)
+    )
+    return [ring[:2] / max(ring[2], 1) for ring in rings]
 
 
-def fractal_dimensions(lines: CentreLines, chosen: Flags, side_px: int) -> Floats:
-    """(2,): the log-log slope of how many boxes each kind's centre lines touch, against their size."""
-    cells = -(-side_px // BOXES_PX[-1]) * BOXES_PX[-1] // BOXES_PX[0]
-    points = lines.points[chosen] / BOXES_PX[0]
-    touched: NDArray[Any] = np.zeros((2, cells, cells), bool)
-    touched[lines.kind[chosen], points.imag.astype(np.intp), points.real.astype(np.intp)] = True
-    grids = [touched]
-    for _ in BOXES_PX[1:]:
-        rows = grids[-1][:, ::2] | grids[-1][:, 1::2]
-        grids.append(rows[:, :, ::2] | rows[:, :, 1::2])
-    counts = [[np.count_nonzero(plane) for plane in grid] for grid in grids]
-    sizes = np.log(BOXES_PX) - np.mean(np.log(BOXES_PX))
-    slopes = -sizes @ np.log(np.maximum(counts, 1)) / (sizes @ sizes)
-    return np.where(np.array(counts[-1]) >= 4, slopes, np.nan)
+def _within_circle(mask: NDArray[np.uint8], centre: complex, radius: float) -> NDArray[np.uint8]:
+    """The part of `mask` around a circle, with zeros outside it."""
+    across, down = (
+        (np.arange(len(mask), dtype=np.float32) + (0.5 - at)) ** 2 for at in (centre.real, centre.imag)
+    )
+    columns, rows = (
+        slice(max(int(at - radius), 0), max(int(at + radius) + 1, 0)) for at in (centre.real, centre.imag)
+    )
+    return mask[rows, columns] * (across[columns] < radius**2 - down[rows, None]).view(np.uint8)
+
+
+def fractal_dimensions(lines: CentreLines, skeleton: NDArray[np.int32], mask: NDArray[np.uint8]) -> Floats:
+    """(2,): the log-log slope of how many boxes each kind's centre lines touch, against their size.
+
+    `skeleton` holds their places in `mask`, with the junctions and the fine bends that `lines` leaves out.
+    """
+    boxes, side = BOXES_A_SIDE[0], len(mask)
+    rows = skeleton // side
+    columns = skeleton - rows * side
+    labels = mask.take(skeleton) * lines.within(as_complex(columns, rows) + (0.5 + 0.5j), None)
+    planes = np.zeros((3, boxes, boxes), bool)
+    planes.ravel()[
+        (labels.astype(np.intp) * boxes + rows * boxes // side) * boxes + columns * boxes // side
+    ] = True
+    grids = [planes[1:]]
+    for _ in BOXES_A_SIDE[1:]:
+        halved = grids[-1][:, ::2] | grids[-1][:, 1::2]
+        grids.append(halved[:, :, ::2] | halved[:, :, 1::2])
+    counts = np.array([[np.count_nonzero(plane) for plane in grid] for grid in grids])
+    scales = np.log(BOXES_A_SIDE) - np.log(BOXES_A_SIDE).mean()
+    slopes = scales @ np.log(np.maximum(counts, 1)) / (scales @ scales)
+    return np.where(counts[-1] >= MIN_BOXES, slopes, np.nan)

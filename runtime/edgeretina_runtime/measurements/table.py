@@ -9,7 +9,7 @@ import numpy as np
 
 from ..backends.interface import Tensors
 from ..bundle.manifest import BundleManifest
-from .branching import Arms, bifurcations
+from .branching import Arms, bifurcations, broken_branches
 from .catalogue import (
     FROM_THE_GRAPH,
     KINDS,
@@ -22,7 +22,7 @@ from .catalogue import (
 )
 from .centre_lines import CentreLines, ratio_by_kind
 from .spread import densities, fractal_dimensions
-from .tortuosity import curvature_along, winding
+from .tortuosity import Bends
 from .vein_signs import VeinWidths, beading, nicking
 
 _SHAPE_ZONES = (None, "zone_c")
@@ -68,17 +68,18 @@ def _from_centre_lines(lines: CentreLines, tensors: Tensors) -> dict[str, Any]:
     """NaN where there is nothing to measure."""
     disc_px = 2 * lines.disc[1] if lines.disc else math.nan
     chosen = {zone: lines.within(lines.points, zone) for zone in (None, *ZONES)}
-    curvature, arms, mask = curvature_along(lines), Arms.of(lines), tensors["vessel_mask"]
+    bends, arms, mask = Bends(lines), Arms.of(lines), tensors["vessel_mask"]
     kinds, places, angles = bifurcations(lines, arms)
+    broken_kinds, broken_places = broken_branches(lines, mask)
 
     pairs: dict[tuple[str, str | None], Any] = {
-        ("fractal_dimension", None): fractal_dimensions(lines, chosen[None], len(mask)),
+        ("fractal_dimension", None): fractal_dimensions(lines, tensors["skeleton_positions"], mask),
         ("count", "zone_b"): tensors["zone_b_counts"].round(),
         **{("calibre", zone): lines.width_of(points) / disc_px for zone, points in chosen.items()},
     }
     covered = densities(lines, mask, tensors["field_map"], _SHAPE_ZONES)
     for zone, density in zip(_SHAPE_ZONES, covered, strict=True):
-        arc_over_chord, bending, turning = winding(lines, curvature, chosen[zone])
+        arc_over_chord, bending, turning = bends.winding(chosen[zone])
         there = lines.within(places, zone)
         angled = there & ~np.isnan(angles)
         pairs |= {
@@ -86,7 +87,9 @@ def _from_centre_lines(lines: CentreLines, tensors: Tensors) -> dict[str, Any]:
             ("curvature", zone): bending * disc_px,
             ("tortuosity_density", zone): turning * disc_px,
             ("density", zone): density,
-            ("bifurcations", zone): np.bincount(kinds[there], minlength=2),
+            ("bifurcations", zone): np.bincount(
+                np.append(kinds[there], broken_kinds[lines.within(broken_places, zone)]), minlength=2
+            ),
             ("bifurcation_angle", zone): ratio_by_kind(kinds, np.where(angled, angles, 0), angled),
         }
     veins = VeinWidths(lines, tensors["vessel_map"][0], mask)

@@ -11,46 +11,53 @@ REACH = 6  # points on each side that set a heading; fewer would let the pixel s
 STRAIGHT_RADIANS_PER_PX = 0.004  # a gentler bend neither starts nor ends a turn
 
 
-def curvature_along(lines: CentreLines) -> Floats:
-    """(P,): signed, in radians per pixel. 0 near a segment's ends."""
-    behind, ahead = lines.window(REACH)
-    headings = lines.points[ahead] - lines.points[behind]
-    middles = (lines.arc[ahead] + lines.arc[behind]) / 2
-    turned = np.angle(headings[ahead] * headings[behind].conj())
-    return turned / np.maximum(middles[ahead] - middles[behind], 1) * _is_inner(lines)
+class Bends:
+    """The curvature along every centre line, and where its bends change side."""
 
+    def __init__(self, lines: CentreLines) -> None:
+        self.lines, self.is_inner = lines, lines.from_end >= 2 * REACH
+        span = 2 * REACH
+        headings = lines.points[span:] - lines.points[:-span]
+        turned = np.angle(headings[span:] * headings[:-span].conj())
+        travelled = (lines.arc[2 * span :] - lines.arc[: -2 * span])[: len(turned)] / 2
+        curvature = np.zeros(len(self.is_inner), np.float32)  # signed, in radians per pixel
+        curvature[span : span + len(turned)] = turned / np.maximum(travelled, 1)
+        self.curvature = np.abs(curvature) * self.is_inner
 
-def winding(lines: CentreLines, curvature: Floats, chosen: Flags) -> tuple[Floats, Floats, Floats]:
-    """(2,) each: arc over chord, mean curvature and tortuosity density. The last two are per pixel.
+        bent = np.flatnonzero(self.curvature > STRAIGHT_RADIANS_PER_PX)
+        leftwards = curvature[bent] > 0
+        changes = np.flatnonzero(leftwards[1:] != leftwards[:-1])
+        self.before_flips, self.flips = bent[changes], bent[changes + 1]
 
-    A piece is an unbroken stretch of chosen points on one segment. Pieces count by their length.
-    """
-    opens = chosen & ((lines.index == lines.first) | ~np.roll(chosen, 1))
-    closes = chosen & ((lines.index == lines.last) | ~np.roll(chosen, -1))
-    first, last = np.flatnonzero(opens), np.flatnonzero(closes)
-    arcs, ratios = _arc_and_ratio(lines, first, last)
-    kinds, weights = lines.kind[first], arcs * (arcs >= MIN_PIECE_PX)
+    def winding(self, chosen: Flags) -> tuple[Floats, Floats, Floats]:
+        """(2,) each: arc over chord, mean curvature and tortuosity density. The last two are per pixel.
 
-    # Grisan, Foracchia and Ruggeri (2008): (n - 1) / n times the n turns' summed excess, over the length.
-    bends = np.sign(curvature) * (np.abs(curvature) > STRAIGHT_RADIANS_PER_PX)
-    side = bends[np.maximum.accumulate(lines.index * ((bends != 0) | opens))]
-    flips = chosen & ~opens & (side * np.roll(side, 1) < 0)
-    turn_first = np.flatnonzero(opens | flips)
-    piece = np.searchsorted(first, turn_first, "right") - 1
-    turn_last = np.minimum(np.append(turn_first[1:], len(chosen))[: len(piece)], last[piece])
-    excess = np.bincount(piece, _arc_and_ratio(lines, turn_first, turn_last)[1] - 1, len(first))
-    turns = np.bincount(piece, minlength=len(first))
+        A piece is an unbroken stretch of chosen points on one segment. Pieces count by their length.
+        """
+        lines = self.lines
+        is_cut = np.ones(len(chosen) + 1, bool)
+        is_cut[1:-1] = chosen[1:] != chosen[:-1]
+        is_cut[lines.starts] = True
+        cuts = np.flatnonzero(is_cut)
+        is_piece = chosen[cuts[:-1]]
+        first, last = cuts[:-1][is_piece], cuts[1:][is_piece] - 1
+        arcs, ratios = _arc_and_ratio(lines, first, last)
+        kinds, weights = lines.kind[first], arcs * (arcs >= MIN_PIECE_PX)
 
-    bending = chosen & _is_inner(lines)
-    return (
-        ratio_by_kind(kinds, ratios * weights, weights),
-        ratio_by_kind(lines.kind, np.abs(curvature) * bending, bending),
-        ratio_by_kind(kinds, (turns - 1) / turns * excess * (weights > 0), weights),
-    )
+        # Grisan, Foracchia and Ruggeri (2008): (n - 1) / n times the n turns' summed excess, over the length.
+        in_one_piece = cuts.searchsorted(self.before_flips, "right") == cuts.searchsorted(self.flips, "right")
+        turn_first = np.sort(np.append(first, self.flips[in_one_piece & chosen[self.flips]]))
+        piece = first.searchsorted(turn_first, "right") - 1
+        turn_last = np.minimum(np.append(turn_first[1:], len(chosen))[: len(piece)], last[piece])
+        excess = np.bincount(piece, _arc_and_ratio(lines, turn_first, turn_last)[1] - 1, len(first))
+        turns = np.bincount(piece, minlength=len(first))
 
-
-def _is_inner(lines: CentreLines) -> Flags:
-    return np.minimum(lines.index - lines.first, lines.last - lines.index) >= 2 * REACH
+        bending = (chosen & self.is_inner).astype(np.float32)
+        return (
+            ratio_by_kind(kinds, ratios * weights, weights),
+            lines.ratio_of(self.curvature * bending, bending),
+            ratio_by_kind(kinds, (turns - 1) / turns * excess * (weights > 0), weights),
+        )
 
 
 def _arc_and_ratio(lines: CentreLines, first: Indices, last: Indices) -> tuple[Floats, Floats]:

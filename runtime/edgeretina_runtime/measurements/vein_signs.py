@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,6 +14,7 @@ MIN_VEIN_PX = 4  # thinner widths are too coarse to compare
 MAX_HALF_WIDTH_PX = 10
 NEAR_POINTS, FAR_POINTS = 8, 24
 BEAD_REACH, TREND_REACH = 3, 15  # in points
+_OUTWARDS = ((np.arange(MAX_HALF_WIDTH_PX) + 0.5)[:, None, None] * [[1], [-1]]).astype(np.float32)
 
 
 class VeinWidths:
@@ -19,17 +22,20 @@ class VeinWidths:
 
     def __init__(self, lines: CentreLines, coverage: NDArray[np.uint8], mask: NDArray[np.uint8]) -> None:
         self.segments = (lines.kinds == 1) & (lines.widths >= MIN_VEIN_PX) & (lines.counts > FAR_POINTS)
-        self.points = self.segments[lines.segment]
-        behind, ahead = (index[self.points] for index in lines.window(BEAD_REACH))
-        across = 1j * np.exp(1j * np.angle(lines.points[ahead] - lines.points[behind]))
-        outwards = (np.arange(MAX_HALF_WIDTH_PX) + 0.5)[:, None, None] * [[1], [-1]]
-        samples = lines.points[self.points] + outwards * across
-        rows, columns = (axis.astype(np.intp) for axis in (samples.imag, samples.real))
-        places = rows * len(mask) + columns
-        vein = coverage.take(places, mode="clip") * (mask.take(places, mode="clip") != 1)
-        widths = np.zeros(len(self.points))
-        widths[self.points] = np.minimum.accumulate(vein).sum((0, 1)) / 255  # up to the first gap
-        self._totals = np.append(0, np.cumsum(widths))
+        chosen = np.flatnonzero(self.segments.repeat(lines.counts))
+        counts = lines.counts[self.segments]
+        behind = np.maximum(chosen - BEAD_REACH, lines.starts[self.segments].repeat(counts))
+        ahead = np.minimum(chosen + BEAD_REACH, lines.lasts[self.segments].repeat(counts))
+        heading, points = lines.points[ahead] - lines.points[behind], lines.points[chosen]
+        heading /= np.maximum(np.abs(heading), 1e-6)
+        rows = (points.imag + _OUTWARDS * heading.real).astype(np.int32)
+        places = rows * len(mask) + (points.real - _OUTWARDS * heading.imag).astype(np.int32)
+        vein = (coverage * (mask != 1).view(np.uint8)).take(places, mode="clip")
+        for inner, outer in itertools.pairwise(vein):  # up to the first gap
+            np.minimum(inner, outer, out=outer)
+        widths = np.zeros(len(lines.kind) + 1)
+        widths[chosen + 1] = vein.sum((0, 1), np.uint16) / 255
+        self.points, self._totals = chosen, widths.cumsum()
 
     def between(self, one: Indices, other: Indices) -> Floats:
         low, high = np.minimum(one, other), np.maximum(one, other) + 1
@@ -49,7 +55,7 @@ def nicking(lines: CentreLines, arms: Arms, widths: VeinWidths) -> float:
 
 def beading(lines: CentreLines, widths: VeinWidths) -> float:
     """The root mean square of the local width's departure from the width around it, as a share of that."""
-    behind, ahead = lines.window(TREND_REACH)
-    local, trend = widths.between(*lines.window(BEAD_REACH)), widths.between(behind, ahead)
-    chosen = (trend >= MIN_VEIN_PX) & (ahead - behind == 2 * TREND_REACH) & lines.within(lines.points, None)
+    at = widths.points[lines.from_end[widths.points] >= TREND_REACH]
+    local, trend = (widths.between(at - reach, at + reach) for reach in (BEAD_REACH, TREND_REACH))
+    chosen = (trend >= MIN_VEIN_PX) & lines.within(lines.points[at], None)
     return float(np.sqrt(np.mean((local[chosen] / trend[chosen] - 1) ** 2))) if chosen.any() else np.nan

@@ -122,7 +122,7 @@ def _open(source: object) -> Raster:
 def _decode(raster: Raster, working_size_px: int) -> Pixels:
     factor = _largest_factor(min(raster.size), working_size_px)
     pixels = raster.read_srgb(factor)
-    if field_px := field_size_px(pixels, raster.size):
+    if factor > 1 and (field_px := field_size_px(pixels, raster.size)):
         # With wide borders the retina is far smaller than the frame, so it may need a larger decode.
         finer = _largest_factor(field_px, LEAST_FIELD_SHARE * working_size_px)
         while raster.size[0] * raster.size[1] > MAX_DECODED_PIXELS * finer**2:

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.choose import BackendChoice, open_backend
+from .. import hardware
+from ..backends.choose import BACKENDS, BackendChoice, open_backend
 from ..backends.interface import Backend, Tensors
 from ..bundle.folder import DEFAULT_BUNDLE, Bundle
 from ..bundle.pipeline import Pipeline
@@ -47,7 +48,11 @@ class Screener:
             else {"refers": refers_setting(manifest.labels["diseases"], self._refer)}
         )
         self._backend_choice = backend
-        self.pipeline = Pipeline(self.bundle, open_backend(backend, self.bundle, threads, self._prove))
+        # A backend of the user's own has been given all the threads.
+        side_by_side = backend in BACKENDS and (threads or hardware.cores() or 1) > 1
+        self.pipeline = Pipeline(
+            self.bundle, open_backend(backend, self.bundle, threads, self._prove), side_by_side
+        )
 
     @property
     def backend(self) -> str:

@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 from drawn_vessels import CENTRE, SIDE, arc, blank, disc, draw, ray, spokes
@@ -117,6 +119,55 @@ def test_the_fractal_dimension_is_one_for_a_line_and_nears_two_for_a_filled_plan
     found = values(measure(picture))
     assert found["artery_fractal_dimension"] == pytest.approx(1, abs=0.03)
     assert 1.75 < found["vein_fractal_dimension"] <= 2
+
+
+THIRD = np.exp(1j * np.pi / 3)
+
+
+@pytest.mark.parametrize(
+    ("steps", "levels", "dimension"),
+    [
+        pytest.param([1, THIRD, 1 / THIRD, 1], 4, np.log(4) / np.log(3), id="Koch"),
+        pytest.param([1, 1j, 1, -1j, 1], 4, np.log(5) / np.log(3), id="quadratic Koch"),
+        pytest.param([1, 1j, 1, -1j, -1j, 1, 1j, 1], 3, 1.5, id="Minkowski"),
+    ],
+)
+def test_a_self_similar_curve_has_its_fractal_dimension(steps, levels, dimension):
+    corners = np.append(0, functools.reduce(np.kron, [np.divide(steps, sum(steps))] * levels).cumsum())
+    path = np.interp(np.arange(0, len(corners) - 1, 0.05), np.arange(len(corners)), corners)
+    picture = draw(blank(), "vein", 30 + 300j + (700 + 60j) * path, 2)
+    assert measure(picture)["vein_fractal_dimension"].value == pytest.approx(dimension, abs=0.1)
+
+
+@pytest.mark.parametrize(("kind", "gap", "forks"), [("vein", 3, 1), ("vein", 12, 0), ("artery", 3, 0)])
+def test_a_branch_that_stops_just_short_of_its_parent_is_a_bifurcation(kind, gap, forks):
+    picture = draw(blank(), "vein", ray(200 + 300j, 0, 400), 8)
+    found = values(measure(draw(picture, kind, ray(400 + (300 + 4 + gap + 1.5) * 1j, 80, 100), 3)))
+    assert (found["vein_bifurcations"], found["artery_bifurcations"]) == (forks, 0)
+
+
+def test_a_break_in_one_vessel_is_no_bifurcation():
+    picture = draw(draw(blank(), "vein", ray(200 + 300j, 0, 100), 4), "vein", ray(307 + 300j, 0, 100), 4)
+    assert measure(picture)["vein_bifurcations"].value == 0
+
+
+def test_a_thread_that_joins_two_vessels_leaves_the_avr_as_it_was():
+    picture, outline = spokes(7, 10)
+    apart = measure(picture, outline)["avr"].value
+    joined = measure(draw(picture, "vein", arc(CENTRE, 150, 9, 27), 1.5), outline)["avr"].value
+    assert joined == pytest.approx(apart, abs=0.003)
+
+
+@pytest.mark.parametrize("slant", [0, 40])
+def test_the_equivalents_do_not_depend_on_the_slant_of_the_vessels(slant):
+    picture = blank()
+    for number in range(12):  # the first lies across the angle at which each ring starts
+        kind, width = ("vein", 10) if number % 2 else ("artery", 7)
+        middle, heading = CENTRE + 150 * np.exp(1j * np.radians(30 * number)), 30 * number + slant
+        draw(picture, kind, ray(middle - 65 * np.exp(1j * np.radians(heading)), heading, 130), width)
+    found = values(measure(picture, disc(60)))
+    expected = knudtson_of_six(7, 0.88) / 120, knudtson_of_six(10, 0.95) / 120
+    assert (found["crae"], found["crve"]) == pytest.approx(expected, rel=0.03)
 
 
 def test_centre_lines_are_in_order_and_in_the_masks_own_pixels():

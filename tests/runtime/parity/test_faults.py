@@ -122,7 +122,7 @@ def test_a_nearest_neighbour_resize_is_blamed_on_prepare(
     def nearest_rows(rows, start, length, count):
         places = (start + length / count * (torch.arange(count) + 0.5)).floor()
         inside = places.clamp(min=0).minimum(field.size_of(rows, 0) - 1)
-        return rows.index_select(0, inside.long()).float() * (inside == places)[:, None]
+        return rows.index_select(0, inside.long()) * (inside == places)[:, None].byte()
 
     monkeypatch.setattr(field, "resample_rows", nearest_rows)
     changed = replace(steps["prepare"], identity="with nearest rows")

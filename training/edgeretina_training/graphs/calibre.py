@@ -1,10 +1,11 @@
 """CRAE and CRVE, built so that a small change in the network's output is a small change in them.
 
-No segment is picked by a threshold. Each one enters with a weight: the share of zone B that it
-crosses, times how sure its class is. So a vessel weighs 1 however many segments it is cut into.
+They are measured on rings around the disc, straight from the logits. No centre line or junction plays a part,
+so a pixel that joins two vessels can change only the ring that it lies on.
 """
 
 import math
+from itertools import product
 
 import torch
 from torch import Tensor
@@ -13,17 +14,17 @@ from edgeretina_runtime.measurements.catalogue import MIN_ZONE_COVERAGE, ZONES
 
 from .checks import Reading
 from .field import WORKING_SIZE_PX
-from .lines import Lines, distance
-from .lists import total_by
+from .lists import look_up
 
 # Knudtson et al., "Revised formulas for summarizing retinal vessel diameters" (2003).
 BRANCHING_COEFFICIENTS = (0.88, 0.95)  # arteries, veins
 VESSELS_USED = 6
 MIN_VESSELS = 2.5
-SURE_VOTE = 0.9
-ZONE_FADE_RADII = 0.25
-TRUSTED_LENGTH_PX = 2
-SHARED_RAMP = (0.12, 0.24)  # of a segment's area: from one vessel to an artery and a vein side by side
+RINGS, RING_SAMPLES = 12, 768
+RING_THICKNESS_PX = 1.5
+MOST_CROSSINGS = 48  # of one ring by one kind. Any more count as one.
+VESSEL_RAMP_LOGITS = 1.1  # a sample is background below minus this, and wholly vessel above it
+CLASS_RAMP_LOGITS = 2.8  # likewise, from wholly artery to wholly vein
 
 MEASUREMENT_REASONS = (
     None,
@@ -48,43 +49,77 @@ def zone_coverage(field_map: Tensor, centre: Tensor, radius: Tensor) -> Tensor:
     return ((within * outer_less_inner).sum(1) / (math.pi * bounds**2 * outer_less_inner).sum(1)).clamp(0, 1)
 
 
-def zone_b_vessels(lines: Lines, centre: Tensor, radius: Tensor) -> tuple[Tensor, Tensor]:
-    """(2, S) each: every segment's width in zone B and its weight, as an artery and as a vein."""
-    inner, outer = ZONES["zone_b"]
-    first, last = ((distance(end, centre) / radius).clamp(inner, outer) for end in lines.ends)
-    crossed = (last - first).abs() / (outer - inner)
-
-    radii = distance(lines.points, centre) / radius
-    in_zone = (1 + torch.minimum(radii - inner, outer - radii) / ZONE_FADE_RADII).clamp(0, 1)
-    length, area, shared_area, leaning = (
-        total_by(lines.segment, lines.trust * in_zone * values, lines.counts)
-        for values in (lines.steps, lines.areas, lines.shared_areas, lines.leans)
-    )
-    width = area / length.clamp(min=1e-3)
-    # Spurs, and the links inside a crossing, have no trusted point.
-    presence = crossed * (length / TRUSTED_LENGTH_PX).clamp(max=1)
-
-    # Vote only within the zone, since a whole segment's vote changes when a junction appears or vanishes.
-    lean = leaning / area.clamp(min=1e-3) * torch.tensor([[-1.0], [1.0]])
-    belief = (0.5 + lean / (2 * SURE_VOTE)).clamp(0, 1)
-    shared = shared_area / area.clamp(min=1e-3)
-    paired = ((shared - SHARED_RAMP[0]) / (SHARED_RAMP[1] - SHARED_RAMP[0])).clamp(0, 1)
-    own_part = 0.5 + (0.5 - shared) * (lean * 10).clamp(-1, 1)
-    return width * (1 - paired * (1 - own_part)), presence * (belief + paired * (1 - belief))
+def sample_rings(vessel_logits: Tensor, centre: Tensor, radii: Tensor) -> tuple[Tensor, Tensor]:
+    """(2, rings, samples) each: how much artery and vein lies on each ring's inner and outer edge."""
+    angles = torch.arange(RING_SAMPLES) * (2 * math.pi / RING_SAMPLES)
+    edges = torch.cat([radii - RING_THICKNESS_PX / 2, radii + RING_THICKNESS_PX / 2])[:, None]
+    xs, ys = (centre[axis, 0] - 0.5 + edges * way for axis, way in enumerate((angles.cos(), angles.sin())))
+    sampled = _interpolate(vessel_logits, xs.flatten(), ys.flatten())
+    ramps = 2 * torch.tensor([VESSEL_RAMP_LOGITS, CLASS_RAMP_LOGITS]).view(2, 1, 1, 1)
+    vessel, share_of_vein = (sampled.view(2, 2, RINGS, RING_SAMPLES) / ramps + 0.5).clamp(0, 1).unbind()
+    vein = vessel * share_of_vein
+    inner, outer = torch.stack([vessel - vein, vein], 1).unbind()
+    return inner, outer
 
 
-def knudtson(widths: Tensor, weights: Tensor) -> Tensor:
-    """Combines `widths` and `weights`, each (2, S), into the artery and the vein equivalent.
+def _interpolate(planes: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
+    """Reads (1, 2, S, S) bilinearly at N places, giving (2, N). GridSample takes three times as long."""
+    side = int(planes.shape[-1])
+    xs, ys = xs.clamp(0.0, side - 1.001), ys.clamp(0.0, side - 1.001)
+    left, top = xs.floor(), ys.floor()
+    steps = [[row * side + column + plane * side**2] for row, column, plane in product((0, 1), repeat=3)]
+    corners = look_up(planes.flatten(), (top * side + left).int() + torch.tensor(steps, dtype=torch.int32))
+    upper, lower = corners.split(4)
+    first, second = (upper + (lower - upper) * (ys - top)).split(2)
+    return first + (second - first) * (xs - left)
 
-    The segments, widest first, fill six places that each hold a weight of 1. With weights of 1
-    these are the six widest vessels.
+
+def ring_crossings(vessel_logits: Tensor, centre: Tensor, radius: Tensor) -> tuple[Tensor, Tensor]:
+    """(2, rings, crossings) each: the width and weight of each artery and vein that crosses a ring of zone B.
+
+    Along a ring a vessel is a plateau. Its weight is half of its rise and fall, so 1 if it is surely there
+    and surely of its kind. Its width is its area over that weight, corrected for the slant of its edges.
     """
-    widths, order = widths.sort(1, descending=True)
-    weights = weights.gather(1, order)
-    filled = weights.cumsum(1)[:, None] - torch.arange(float(VESSELS_USED))[:, None]
-    shares = filled.clamp(0, 1) - (filled - weights[:, None]).clamp(0, 1)
-    places, fullness = (shares * widths[:, None]).sum(2), shares.sum(2)
+    first, last = ZONES["zone_b"]
+    radii = radius * (first + (last - first) * (torch.arange(RINGS) + 0.5) / RINGS)
+    step_px = radii[:, None] * (2 * math.pi / RING_SAMPLES)
+    inner, outer = sample_rings(vessel_logits, centre, radii)
+    level, outwards = (inner + outer) / 2, outer - inner
+    previous = level.roll(1, 2)
+    rise = level - previous
 
+    begun = ((level > 0) & (previous <= 0)).float().cumsum(2).clamp(max=MOST_CROSSINGS)
+    crossing = (begun * (begun < begun[..., -1:])).int().flatten(0, 1)  # the last may run on into the first
+    slots = (crossing + MOST_CROSSINGS * torch.arange(2 * RINGS, dtype=torch.int32)[:, None]).flatten()
+    area, relief, steepness, slant = (
+        torch.zeros(2 * RINGS * MOST_CROSSINGS).scatter_add(0, slots, values.flatten()).view(2, RINGS, -1)
+        for values in (level, rise.abs(), rise * rise, rise * (outwards + outwards.roll(1, 2)))
+    )
+    tangent = slant / steepness.clamp(min=1e-6) * (step_px / (2 * RING_THICKNESS_PX))
+    weights = relief / 2
+    return area * step_px / (weights + 1e-3) / (1 + tangent * tangent).sqrt(), weights
+
+
+def widest_vessels(widths: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """From `ring_crossings` to each kind's six widest vessels (2, 6), and its count of vessels (2,).
+
+    On each ring the crossings, widest first, fill six places that each hold a weight of 1.
+    """
+    widths, order = widths.sort(2, descending=True)
+    weights = weights.gather(2, order)
+    filled = weights.cumsum(2)[:, None] - torch.arange(float(VESSELS_USED))[:, None, None]
+    shares = filled.clamp(0, 1) - (filled - weights[:, None]).clamp(0, 1)
+    return _over_rings((shares * widths[:, None]).sum(3)), _over_rings(weights.sum(2))
+
+
+def _over_rings(values: Tensor) -> Tensor:
+    """The mean of the last axis's middle half, which leaves out rings that meet a fork or a crossing."""
+    return values.sort(-1).values[..., RINGS // 4 : -(RINGS // 4)].mean(-1)
+
+
+def knudtson(places: Tensor, counts: Tensor) -> Tensor:
+    """Combines the result of `widest_vessels` into the artery and the vein equivalent."""
+    fullness = (counts[:, None] - torch.arange(float(VESSELS_USED))).clamp(0, 1)
     coefficient = torch.tensor(BRANCHING_COEFFICIENTS)[:, None]
     narrow = torch.tensor([5, 4, 3])
     # A vessel with no partner is carried over unchanged.

@@ -109,5 +109,8 @@ def _stacked(readings: Sequence[Reading]) -> Reading:
     """Many readings as one, since a graph pays for each operator however small."""
     kinds = (torch.float32, torch.float32, torch.bool)
     return Reading(
-        *(torch.stack([torch.as_tensor(each[at], dtype=kind) for each in readings]) for at, kind in enumerate(kinds))
+        *(
+            torch.stack([torch.as_tensor(each[at], dtype=kind) for each in readings])
+            for at, kind in enumerate(kinds)
+        )
     )

@@ -78,8 +78,11 @@ def disc_extent(disc: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def cup_to_disc_ratio(outlines: Tensor) -> Tensor:
-    """The vertical ratio: the cup's height over the disc's."""
-    disc_height, cup_height = _sharpen(outlines.amax(2)).sum(1).unbind()
+    """The vertical ratio: the cup's height over the disc's.
+
+    A doubtful row counts in part, over a wide ramp, since rounding moves the whole of a faint cup at once.
+    """
+    disc_height, cup_height = (1.25 * outlines.amax(2) - 0.125).clamp(0, 1).sum(1).unbind()
     return cup_height / (disc_height + 1e-3)
 
 

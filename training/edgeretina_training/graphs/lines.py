@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from .field import WORKING_SIZE_PX
-from .lists import compact, entries_of, look_up, paint, total_by
+from .lists import compact, entries_of, paint, total_by
 
 SMOOTHING_STRIDES = (1, 2, 4)  # together a triangle 15 points wide
 TRUST_RAMP_PX = 6
@@ -16,20 +16,16 @@ TRUST_RAMP_PX = 6
 class Lines:
     """S segments and their P points, listed segment by segment. Segment 0 and point 0 are sentinels."""
 
-    segment: Tensor  # (P,)
     points: Tensor  # (2, P) x and y, with (0, 0) at the square's corner
     steps: Tensor  # (P,) the arc length that each point stands for
     areas: Tensor  # (P,) the area of vessel that each point stands for
-    shared_areas: Tensor  # (P,) see `Tally`
     trust: Tensor  # (P,) 0 near an end, where the area is partly another vessel's or a tip's, rising to 1
-    leans: Tensor  # (P,) its area times its own vote
     counts: Tensor  # (S,) of points
     votes: Tensor  # (S,)
     lengths: Tensor  # (S,)
     widths: Tensor  # (S,)
     middles: Tensor  # (2, S)
     junctions: Tensor  # (2, S) the junction before and after; 0 at a free end
-    ends: tuple[Tensor, Tensor]  # (2, S) each: the middles of those junctions, or the free ends
 
 
 def trace_lines(
@@ -38,7 +34,6 @@ def trace_lines(
     rank: Tensor,
     junctions: Tensor,
     area: Tensor,
-    shared_area: Tensor,
     votes: Tensor,
 ) -> Lines:
     """The arguments are those of `Segments` and `Tally`, for each centre-line pixel."""
@@ -64,24 +59,17 @@ def trace_lines(
     rough_widths = segment_areas / lengths
     trust = ((from_end - 1 - rough_widths.gather(0, segment) / 2) / TRUST_RAMP_PX).clamp(0, 1)
     weight = trust + 1e-3  # so that a stub with no trusted point still gets a width
-    own_junctions = junctions.gather(1, last_pixels.expand(2, -1))
-    tips = torch.stack([order.gather(0, starts.int()), last_pixels])
-    first, last = look_up(position, torch.where(own_junctions > 0, own_junctions, tips)).unbind()
     return Lines(
-        segment=segment,
         points=points,
         steps=steps,
         areas=areas,
-        shared_areas=shared_area.gather(0, order),
         trust=trust,
-        leans=leans,
         counts=counts,
         votes=total_by(segment, leans, counts) / segment_areas.clamp(min=1e-3),
         lengths=lengths,
         widths=total_by(segment, weight * areas, counts) / total_by(segment, weight * steps, counts),
         middles=_take(points, starts + (counts - 1) / 2),
-        junctions=own_junctions,
-        ends=(_xy(first), _xy(last)),
+        junctions=junctions.gather(1, last_pixels.expand(2, -1)),
     )
 
 
@@ -106,7 +94,7 @@ def smooth(points: Tensor, from_end: Tensor) -> Tensor:
 def distance(points: Tensor, others: Tensor) -> Tensor:
     """(2, N) to (N,)."""
     apart = points - others
-    return (apart * apart).sum(0).sqrt()
+    return (torch.ones(2) @ (apart * apart)).sqrt()
 
 
 def _take(points: Tensor, index: Tensor) -> Tensor:

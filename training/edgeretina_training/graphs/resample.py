@@ -8,7 +8,6 @@ from torch import Tensor
 
 from . import fused
 
-
 ROWS_PER_BLOCK = 8
 STRIPS = 16
 

@@ -56,7 +56,9 @@ def disease_view(square: Tensor, coarse: Tensor | None = None) -> Tensor:
     # Five times (pixel - mean) / (pixel + floor). Every constant goes into a small map, which saves passes.
     contrast = 5 - enlarge(5 * (mean + floor), side) / (square + enlarge(floor, side))
     boosted = fused.softsign(contrast) + enlarge(tint / BOOST, side)
-    return boosted.clamp(-VIEW_LIMIT / BOOST, VIEW_LIMIT / BOOST) * enlarge(BOOST * (2 * field - 1), side).relu()
+    return (
+        boosted.clamp(-VIEW_LIMIT / BOOST, VIEW_LIMIT / BOOST) * enlarge(BOOST * (2 * field - 1), side).relu()
+    )
 
 
 def survey_view(square: Tensor) -> Tensor:

@@ -18,7 +18,6 @@ class Tally:
     pixel_votes: Tensor  # (N,) for each vessel pixel
     votes: Tensor  # (M,) each centre-line pixel's own, from its slice
     area: Tensor  # (M,) of the slice of vessel that belongs to each centre-line pixel
-    shared_area: Tensor  # (M,) the part of that area that is confidently of the minority class
 
 
 def vote(segments: Segments, coverage: Tensor, vein_logit: Tensor) -> Tally:
@@ -32,14 +31,14 @@ def vote(segments: Segments, coverage: Tensor, vein_logit: Tensor) -> Tally:
     own = torch.tanh(vein_logit / 2)
     pixel_area = covered_area(segments.pixels, coverage)
     pixel_lean = pixel_area * own
-    area, lean, sure = (total_by(anchor, part, label) for part in (pixel_area, pixel_lean, pixel_lean.abs()))
+    area, lean = (total_by(anchor, part, label) for part in (pixel_area, pixel_lean))
     pooled = total_by(label, lean, label) / total_by(label, area, label).clamp(min=1e-3)
     votes, slice_votes = pooled.gather(0, label), lean / area.clamp(min=1e-3)
     on_segment = (label > 0).float().gather(0, anchor)
     contest = (1 - votes.abs() / CLEAR_VOTE).clamp(min=0)
     shown = (votes + contest * slice_votes).clamp(-1, 1)
     pixel_votes = on_segment * shown.gather(0, anchor) + (1 - on_segment) * own
-    return Tally(pixel_votes, slice_votes, area, (sure - lean.abs()) / 2)
+    return Tally(pixel_votes, slice_votes, area)
 
 
 def covered_area(pixels: PixelList, coverage: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ class Measured(NamedTuple):
     measurement_microns: Tensor  # 0 for a ratio, or if the scale is unknown
     measurement_reasons: Tensor  # int32, into the manifest's `measurement_reasons`; 0 where there is a value
     zone_coverage: Tensor  # the share of zones B and C that is in the field
-    zone_b_counts: Tensor  # of arteries and of veins; one that crosses half of the zone counts as a half
+    zone_b_counts: Tensor  # of arteries and of veins; one that is in doubt counts in part
     # The segment table, in the photo's pixels.
     segment_classes: Tensor  # int32: 1 artery, 2 vein
     segment_lengths_px: Tensor
@@ -41,8 +41,8 @@ def interpret_measurements(
     skeleton_ranks: Tensor,
     skeleton_junctions: Tensor,
     skeleton_areas: Tensor,
-    skeleton_shared_areas: Tensor,
     skeleton_votes: Tensor,
+    vessel_logits: Tensor,
     disc_found: Tensor,
     disc_circle: Tensor,
     cup_to_disc_ratio: Tensor,
@@ -57,13 +57,12 @@ def interpret_measurements(
         skeleton_ranks,
         skeleton_junctions,
         skeleton_areas,
-        skeleton_shared_areas,
         skeleton_votes,
     )
     centre, radius = disc_circle[:2, None], disc_circle[2].clamp(min=1)
     coverage = calibre.zone_coverage(field_map, centre, radius)
-    widths, weights = calibre.zone_b_vessels(lines, centre, radius)
-    equivalents, counts = calibre.knudtson(widths, weights), weights.sum(1)
+    widths, counts = calibre.widest_vessels(*calibre.ring_crossings(vessel_logits, centre, radius))
+    equivalents = calibre.knudtson(widths, counts)
     readings = calibre.read_zone_b(coverage[0], counts)
     reasons = calibre.reasons_for_no_value(too_poor.bool(), disc_found.bool(), readings)
     has_value = (reasons == 0).float()

@@ -35,9 +35,7 @@ def check_pixels(photo: Tensor, photo_size: Tensor) -> Checked:
     The networks know only colour photos, and would still score the others. In 5,623 public training
     photos, no share of the field that is tested here is ever over 0.34.
     """
-    rows, columns = (
-        ((size_of(photo, axis) - 1) * torch.linspace(0, 1, GRID)).round() for axis in (0, 1)
-    )
+    rows, columns = (((size_of(photo, axis) - 1) * torch.linspace(0, 1, GRID)).round() for axis in (0, 1))
     samples = pixels_at(photo, columns, rows)
     red, green, blue = samples.unbind()
     brightness = red.maximum(green).maximum(blue)

@@ -36,7 +36,6 @@ class VotedVessels(NamedTuple):
     skeleton_ranks: Tensor
     skeleton_junctions: Tensor
     skeleton_areas: Tensor
-    skeleton_shared_areas: Tensor
     skeleton_votes: Tensor
 
 
@@ -61,7 +60,6 @@ def interpret_vessels(vessel_logits: Tensor) -> VotedVessels:
         skeleton_ranks=segments.rank,
         skeleton_junctions=segments.junctions,
         skeleton_areas=tally.area,
-        skeleton_shared_areas=tally.shared_area,
         skeleton_votes=tally.votes,
     )
 
