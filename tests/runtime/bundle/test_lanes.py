@@ -55,8 +55,9 @@ def test_nothing_runs_beside_or_after_a_refusal():
     assert started == ["check"]
 
 
-def test_two_threads_give_the_tensors_of_one(demo_pixels):
-    one, two = (Screener(backend="onnxruntime", threads=count).trace(demo_pixels)[1] for count in (1, 2))
-    assert one.keys() == two.keys()
-    for name in one:
-        np.testing.assert_allclose(two[name], one[name], rtol=1e-4, atol=1e-4, err_msg=name)
+def test_side_by_side_gives_the_tensors_of_running_in_order(demo_pixels):
+    screener = Screener(backend="onnxruntime", threads=2)
+    assert screener.pipeline.side_by_side
+    together = screener.trace(demo_pixels)[1]
+    screener.pipeline.side_by_side = False
+    np.testing.assert_equal(together, screener.trace(demo_pixels)[1])

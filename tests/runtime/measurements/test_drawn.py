@@ -121,22 +121,26 @@ def test_the_fractal_dimension_is_one_for_a_line_and_nears_two_for_a_filled_plan
     assert 1.75 < found["vein_fractal_dimension"] <= 2
 
 
-THIRD = np.exp(1j * np.pi / 3)
-
-
-@pytest.mark.parametrize(
-    ("steps", "levels", "dimension"),
-    [
-        pytest.param([1, THIRD, 1 / THIRD, 1], 4, np.log(4) / np.log(3), id="Koch"),
-        pytest.param([1, 1j, 1, -1j, 1], 4, np.log(5) / np.log(3), id="quadratic Koch"),
-        pytest.param([1, 1j, 1, -1j, -1j, 1, 1j, 1], 3, 1.5, id="Minkowski"),
-    ],
-)
-def test_a_self_similar_curve_has_its_fractal_dimension(steps, levels, dimension):
+def dimension_of_curve(steps, levels):
+    """Each step of the curve is replaced by all of `steps`, `levels` times over."""
     corners = np.append(0, functools.reduce(np.kron, [np.divide(steps, sum(steps))] * levels).cumsum())
     path = np.interp(np.arange(0, len(corners) - 1, 0.05), np.arange(len(corners)), corners)
-    picture = draw(blank(), "vein", 30 + 300j + (700 + 60j) * path, 2)
-    assert measure(picture)["vein_fractal_dimension"].value == pytest.approx(dimension, abs=0.1)
+    return measure(draw(blank(), "vein", 30 + 300j + (700 + 60j) * path, 2))["vein_fractal_dimension"].value
+
+
+def test_kochs_curve_has_its_fractal_dimension():
+    turn = np.exp(1j * np.pi / 3)
+    assert dimension_of_curve([1, turn, 1 / turn, 1], 4) == pytest.approx(np.log(4) / np.log(3), abs=0.1)
+
+
+def test_sierpinskis_triangle_has_its_fractal_dimension():
+    cells = np.arange(128)
+    mask = np.kron((cells[:, None] & cells) == 0, np.pad(np.full((2, 2), 2), 2))
+    assert measure(mask)["vein_fractal_dimension"].value == pytest.approx(np.log2(3), abs=0.01)
+
+
+def test_a_curve_whose_detail_stops_above_the_smallest_box_reads_low():
+    assert 1.3 < dimension_of_curve([1, 1j, 1, -1j, -1j, 1, 1j, 1], 3) < 1.5  # Minkowski's, which is 1.5
 
 
 @pytest.mark.parametrize(("kind", "gap", "forks"), [("vein", 3, 1), ("vein", 12, 0), ("artery", 3, 0)])

@@ -78,24 +78,24 @@ def ring_crossings(vessel_logits: Tensor, centre: Tensor, radius: Tensor) -> tup
     """(2, rings, crossings) each: the width and weight of each artery and vein that crosses a ring of zone B.
 
     Along a ring a vessel is a plateau. Its weight is half of its rise and fall, so 1 if it is surely there
-    and surely of its kind. Its width is its area over that weight, corrected for the slant of its edges.
+    and surely of its kind. Its width is its area over that weight, corrected for its slant, which shows as a
+    shift between the ring's inner and outer edge.
     """
     first, last = ZONES["zone_b"]
     radii = radius * (first + (last - first) * (torch.arange(RINGS) + 0.5) / RINGS)
     step_px = radii[:, None] * (2 * math.pi / RING_SAMPLES)
     inner, outer = sample_rings(vessel_logits, centre, radii)
-    level, outwards = (inner + outer) / 2, outer - inner
+    level = (inner + outer) / 2
     previous = level.roll(1, 2)
-    rise = level - previous
 
     begun = ((level > 0) & (previous <= 0)).float().cumsum(2).clamp(max=MOST_CROSSINGS)
     crossing = (begun * (begun < begun[..., -1:])).int().flatten(0, 1)  # the last may run on into the first
     slots = (crossing + MOST_CROSSINGS * torch.arange(2 * RINGS, dtype=torch.int32)[:, None]).flatten()
-    area, relief, steepness, slant = (
+    area, relief, shift = (
         torch.zeros(2 * RINGS * MOST_CROSSINGS).scatter_add(0, slots, values.flatten()).view(2, RINGS, -1)
-        for values in (level, rise.abs(), rise * rise, rise * (outwards + outwards.roll(1, 2)))
+        for values in (level, (level - previous).abs(), (outer - inner).abs())
     )
-    tangent = slant / steepness.clamp(min=1e-6) * (step_px / (2 * RING_THICKNESS_PX))
+    tangent = shift / relief.clamp(min=1e-3) * (step_px / RING_THICKNESS_PX)
     weights = relief / 2
     return area * step_px / (weights + 1e-3) / (1 + tangent * tangent).sqrt(), weights
 

@@ -48,7 +48,8 @@ def which_eye(points: Tensor) -> tuple[Tensor, Reading]:
 
 def crop_disc(square: Tensor, centre: Tensor) -> tuple[Tensor, Tensor]:
     """(1, 3, 160, 160) around `centre`, a share of the square, and the crop's corner in working pixels."""
-    corner = centre * WORKING_SIZE_PX - DISC_CROP_PX / 2
+    # To a quarter of a pixel, so that float noise in `centre`, which int8 would amplify, gives the same crop.
+    corner = (centre * (4 * WORKING_SIZE_PX)).round() / 4 - DISC_CROP_PX / 2
     length = torch.tensor(float(DISC_CROP_PX))
     first = corner.floor().clamp(0, WORKING_SIZE_PX - _WINDOW_PX)
     across, down = (corner - first).unbind()
