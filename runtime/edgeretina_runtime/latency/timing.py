@@ -49,7 +49,7 @@ def time_photo(screener: Screener, photo: Path, tasks: Sequence[str]) -> dict[st
     decode = perf_counter() - start
     screener.trace(decoded, tasks, graphs)[0].to_dict()
     end = perf_counter()
-    in_graphs = graphs.ended - graphs.began if screener.pipeline.side_by_side else sum(graphs.values())
+    in_graphs = min(sum(graphs.values()), max(graphs.ended - graphs.began, 0))
     return {DECODE: decode, **graphs, FINISH: end - start - decode - in_graphs, TOTAL: end - start}
 
 
