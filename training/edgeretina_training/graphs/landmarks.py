@@ -8,6 +8,7 @@ from torch import Tensor
 
 from .checks import Reading
 from .field import WORKING_SIZE_PX
+from .fused import cut_out
 from .resample import resample_rows
 
 EYES = (None, "left", "right")
@@ -47,12 +48,13 @@ def which_eye(points: Tensor) -> tuple[Tensor, Reading]:
 
 def crop_disc(square: Tensor, centre: Tensor) -> tuple[Tensor, Tensor]:
     """(1, 3, 160, 160) around `centre`, a share of the square, and the crop's corner in working pixels."""
-    corner = centre * WORKING_SIZE_PX - DISC_CROP_PX / 2
+    # To a quarter of a pixel, so that float noise in `centre`, which int8 would amplify, gives the same crop.
+    corner = (centre * (4 * WORKING_SIZE_PX)).round() / 4 - DISC_CROP_PX / 2
     length = torch.tensor(float(DISC_CROP_PX))
     first = corner.floor().clamp(0, WORKING_SIZE_PX - _WINDOW_PX)
-    (left, top), (across, down) = first.long().tolist(), corner - first
-    window = square[:, :, top : top + _WINDOW_PX, left : left + _WINDOW_PX].reshape(3, _WINDOW_PX, _WINDOW_PX)
-    rows = torch.cat([resample_rows(plane, down, length, DISC_VIEW_PX) for plane in window.unbind()])
+    across, down = (corner - first).unbind()
+    window = cut_out(square, first.long(), (_WINDOW_PX, _WINDOW_PX), (3, 2)).float()
+    rows = resample_rows(window, down, length, DISC_VIEW_PX).reshape(-1, _WINDOW_PX)
     crop = resample_rows(rows.T, across, length, DISC_VIEW_PX).T
     return crop.reshape(1, 3, DISC_VIEW_PX, DISC_VIEW_PX), corner
 
@@ -77,8 +79,11 @@ def disc_extent(disc: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def cup_to_disc_ratio(outlines: Tensor) -> Tensor:
-    """The vertical ratio: the cup's height over the disc's."""
-    disc_height, cup_height = _sharpen(outlines.amax(2)).sum(1).unbind()
+    """The vertical ratio: the cup's height over the disc's.
+
+    A doubtful row counts in part, over a wide ramp, since rounding moves the whole of a faint cup at once.
+    """
+    disc_height, cup_height = (1.25 * outlines.amax(2) - 0.125).clamp(0, 1).sum(1).unbind()
     return cup_height / (disc_height + 1e-3)
 
 

@@ -18,26 +18,25 @@ class Tally:
     pixel_votes: Tensor  # (N,) for each vessel pixel
     votes: Tensor  # (M,) each centre-line pixel's own, from its slice
     area: Tensor  # (M,) of the slice of vessel that belongs to each centre-line pixel
-    shared_area: Tensor  # (M,) the part of that area that is confidently of the minority class
 
 
 def vote(segments: Segments, coverage: Tensor, vein_logit: Tensor) -> Tally:
-    """`coverage` (S, S) is the share of each pixel that is vessel, and `vein_logit` (S, S) its class.
+    """`coverage` is uint8 (S, S): how much of each pixel is vessel. `vein_logit` (N,) is its class.
 
     Each pixel's vote counts by its confidence and its area. Pixels at junctions keep their own class.
     The segment's mean vote is added to each pixel's own and does not replace it, because an artery and a
     vein that touch make one segment, and a plain majority would erase the thinner of them.
     """
     label, anchor = segments.label, segments.anchor
-    own = torch.tanh(vein_logit.flatten().gather(0, segments.pixels.position) / 2)
+    own = torch.tanh(vein_logit / 2)
     pixel_area = covered_area(segments.pixels, coverage)
     pixel_lean = pixel_area * own
-    area, lean, sure = (total_by(anchor, part, label) for part in (pixel_area, pixel_lean, pixel_lean.abs()))
+    area, lean = (total_by(anchor, part, label) for part in (pixel_area, pixel_lean))
     pooled = total_by(label, lean, label) / total_by(label, area, label).clamp(min=1e-3)
     votes, slice_votes = pooled.gather(0, label), lean / area.clamp(min=1e-3)
     on_segment = (label > 0).float().gather(0, anchor)
     pixel_votes = (own + SEGMENT_WEIGHT * on_segment * votes.gather(0, anchor)).clamp(-1, 1)
-    return Tally(pixel_votes, slice_votes, area, (sure - lean.abs()) / 2)
+    return Tally(pixel_votes, slice_votes, area)
 
 
 def covered_area(pixels: PixelList, coverage: Tensor) -> Tensor:
@@ -47,10 +46,10 @@ def covered_area(pixels: PixelList, coverage: Tensor) -> Tensor:
     across the vessel is taken, which is the darker pair of neighbours, so that none counts twice.
     """
     side = int(coverage.shape[0])
-    steps = torch.tensor([[0], [-1], [1], [-side], [side]], dtype=torch.int32)
-    # The clamp moves only the sentinel.
-    own, *beside = look_up(coverage.flatten(), pixels.position.clamp(min=side) + steps).unbind()
-    west, east, north, south = (share * (share <= 0.5) for share in beside)
-    across_is_a_row = (beside[0] + beside[1] < beside[2] + beside[3]).float()
+    steps = torch.tensor([[-1], [1], [-side], [side]], dtype=torch.int32)
+    shares = coverage.flatten()
+    beside = look_up(shares, pixels.position.clamp(min=side) + steps)  # the clamp moves only the sentinel
+    west, east, north, south = (beside * (beside < 128).byte()).unbind()
+    across_is_a_row = (torch.tensor([1.0, 1.0, -1.0, -1.0]) @ beside.float() < 0).byte()
     fringe = across_is_a_row * (west + east) + (1 - across_is_a_row) * (north + south)
-    return (own + fringe) * pixels.real()
+    return (shares.gather(0, pixels.position).float() + fringe.float()) * (pixels.real() / 255)

@@ -224,7 +224,7 @@ class DiseaseData:
 
 def _view(pixels: Tensor, settings: Settings) -> Tensor:
     with pixels.device:
-        return disease_view(pixels, settings.colour_weight)
+        return disease_view(pixels, colour_weight=settings.colour_weight)
 
 
 def _mimic_loss(guessed: Tensor, features: Tensor | None) -> Tensor:

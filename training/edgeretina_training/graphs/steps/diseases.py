@@ -17,8 +17,10 @@ class DiseaseView(NamedTuple):
     disease_view: Tensor
 
 
-def prepare_diseases(square: Tensor, *, size_px: int, colour_weight: float) -> DiseaseView:
-    return DiseaseView(views.disease_view(shrink(square, size_px), colour_weight))
+def prepare_diseases(
+    square: Tensor, coarse_square: Tensor, *, size_px: int, colour_weight: float
+) -> DiseaseView:
+    return DiseaseView(views.disease_view(shrink(square, size_px), coarse_square, colour_weight))
 
 
 class DiseaseLogits(NamedTuple):
