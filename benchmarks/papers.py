@@ -71,7 +71,7 @@ def vit_jobs() -> Iterator[Job]:
 def vessel_jobs() -> Iterator[Job]:
     yield Job("multiloss-segnet", "multiloss-segnet", "drive hrf")
     budget = "steps=800 batch_size=16 validations=1 rounding_noise=0"
-    small = "lesions=false model_labelled=0 crop_px=256 learning_rate=0.004"
+    small = "earlier_stages=[] model_labelled=0 crop_px=256 learning_rate=0.004"
     for seed in range(SEEDS):
         for network, recipe, changes in (
             ("segnet", "multiloss-segnet", "crop_px=160"),

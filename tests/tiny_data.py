@@ -70,8 +70,6 @@ def tiny_recipe(task, steps=2, **settings):
             "drawn_patches": 0,
             "drawn_haze": 0,
         } | settings
-    if task == "vessels":
-        settings = {"crop_px": 192} | settings
     return replace(
         recipe,
         steps=steps,

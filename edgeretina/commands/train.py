@@ -14,7 +14,9 @@ from . import needs_extra
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("recipe", metavar="RECIPE", help="a YAML file, or a built-in one such as vessels")
+    parser.add_argument(
+        "recipe", metavar="RECIPE", help="a built-in one such as vessels, a YAML file, or a run"
+    )
     parser.add_argument("--data", nargs="+", type=Path, required=True, metavar="MANIFEST")
     parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run's folder")
     parser.add_argument(

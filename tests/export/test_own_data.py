@@ -74,6 +74,13 @@ def test_the_segnet_becomes_an_int8_bundle_that_finds_vessels(tiny_manifest, pre
     vessels = read_av_mask(first.file("av")) > 0
     Image.fromarray(vessels[..., None] * np.uint8([255, 0, 0])).save(tmp_path / "av.png")
     manifest = write_manifest(tmp_path / "manifest.csv", [{"image": first.photo, "av": "av.png"}])
-    changes = ["steps=250", "decoder_widths=[8, 8, 8]", "crop_px=64", "balancing=0.1", "learning_rate=0.01"]
+    changes = [
+        "steps=120",
+        "batch_size=12",
+        "decoder_widths=[8, 8, 8]",
+        "crop_px=64",
+        "balancing=0.1",
+        "learning_rate=0.01",
+    ]
     screener = int8_bundle("multiloss-segnet", changes, manifest, prepared_cache, tmp_path)
     assert dice(screener.screen(first.photo).vessels.mask == 1, vessels) > 0.5

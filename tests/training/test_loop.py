@@ -99,6 +99,7 @@ def test_the_command_trains_a_recipe_file_and_will_not_overwrite_another_run(
     file.write_text(yaml.safe_dump(asdict(tiny_recipe("diseases"))))
     assert main([*command, "--cache", str(prepared_cache)]) == 0
     weights = Run.open(tmp_path / "run").weights_sha256()
+    assert read_recipe(tmp_path / "run") == Run.open(tmp_path / "run").recipe
 
     file.write_text(yaml.safe_dump(asdict(tiny_recipe("diseases", size_px=96))))
     assert main(command) == 1
@@ -156,7 +157,7 @@ def test_a_teacher_labels_the_vessels_and_lesions_of_photos_that_have_none(
     rows[4] |= {"av": "", "normal": "1", "spots": ""}
     run = Run(
         tmp_path,
-        tiny_recipe("vessels", crop_px=768, lesion_share=0.34, model_labelled_share=0.34),
+        tiny_recipe("vessel-student", crop_px=768, lesion_share=0.34, model_labelled_share=0.34),
         [write_manifest(tiny_manifest.with_name("lesions.csv"), rows)],
     )
     task_data = run.task.task_data(*run.rows(), SquareCache(prepared_cache))

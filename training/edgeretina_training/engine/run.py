@@ -19,11 +19,11 @@ from edgeretina_runtime.datasets.splits import split_rows
 from edgeretina_runtime.errors import RunError
 
 from ..data.folds import Fold
-from ..recipes.recipe import Recipe
+from ..recipes.recipe import RUN_RECORD, Recipe
 from ..tasks import Task, task_for
 
 FORMAT_VERSION = 2
-RECORD = "run.json"
+RECORD = RUN_RECORD
 WEIGHTS = "weights.safetensors"
 IMPORTED = "network.onnx"  # in place of the weights, for a user's own network
 _SHAPING = (

@@ -1,32 +1,28 @@
-# Fifteen classes for each eye. Reads a diagnosis in words, `dr_grade`, `edema_risk`, or a 0/1 column named after
-# each class. Give --teacher a run of `disease-teacher`.
+# Nine classes per eye. Reads `keywords`, `dr_grade`, or a 0/1 column named after each class.
 task: diseases
-steps: 600
-batch_size: 96
-learning_rate: 0.00005
-validations: 1
-seed: 1
-quantization_aware: true
-agreement_weight: 40
+steps: 2700
+batch_size: 16
+learning_rate: 0.0007
+validations: 6
+seed: 2
+rounding_noise: 1.5
 settings:
-  backbone: mobilenetv4_conv_small.e2400_r224_in1k
-  colour_weight: 2
-  size_px: 448
-  classes: [normal, diabetic_retinopathy, glaucoma, cataract, amd, hypertensive_retinopathy, myopia, other, referable_dr,
-            severe_dr, proliferative_dr, macular_edema, maculopathy, vascular_occlusion, retinal_detachment]
-  optional_classes: [severe_dr, proliferative_dr, macular_edema, maculopathy, vascular_occlusion, retinal_detachment]
-  helper_classes: [epiretinal_membrane, drusen, myelinated_fibres, media_opacity]
-  presume_healthy: true
-  balancing: 0.2
-  source_balancing: 0.25
-  source_offsets: 0.7
-  camera_strength: 1.0
+  backbone: mobilenetv3_large_100.ra_in1k
+  backbone_options: {act_layer: relu}  # hard-swish is slow and inexact in int8
+  size_px: 384
+  classes: [normal, diabetic_retinopathy, glaucoma, cataract, amd, hypertensive_retinopathy, myopia, other, referable_dr]
+  helper_classes: [severe_dr, epiretinal_membrane, drusen, myelinated_fibres, media_opacity]
+  drop_path: 0.0  # twins must meet the same network
   calm_after: 0
   calm_share: 0.35
-  drawn_lesions: 0.05
-  drawn_patches: 0.04
-  drawn_haze: 0.02
-  twins: 8
+  balancing: 0.25
+  drawn_lesions: 0.25
+  twins: 3
 earlier_stages:
-  - {steps: 6000, learning_rate: 0.002, validations: 4, seed: 0, quantization_aware: false, rounding_noise: 2,
-     settings: {mimic_width: 384}}
+  # Small and quick, with the backbone as ImageNet left it.
+  - {steps: 1500, learning_rate: 0.001, validations: 3, seed: 0, rounding_noise: 0,
+     settings: {size_px: 288, backbone_options: {}, drop_path: 0.1, frozen: [encoder.conv_stem, encoder.bn1],
+                calm_share: 0.7, balancing: 0, drawn_lesions: 0, twins: 0}}
+  # The full size, and ReLU.
+  - {steps: 1800, learning_rate: 0.0008, seed: 1, rounding_noise: 0,
+     settings: {drop_path: 0.05, frozen: [encoder.conv_stem], calm_share: 0.7, balancing: 0, drawn_lesions: 0, twins: 0}}

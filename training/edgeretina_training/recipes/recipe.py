@@ -1,5 +1,6 @@
 """Recipes: short YAML files that say what to train and for how long."""
 
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -10,6 +11,7 @@ import yaml
 from edgeretina_runtime.errors import RunError, UsageError
 
 BUILT_IN = Path(__file__).parent
+RUN_RECORD = "run.json"
 _CHOICES = {"optimiser": ("adamw", "sgd"), "schedule": ("cosine", "constant")}
 
 
@@ -55,16 +57,19 @@ class Recipe:
 
 
 def read_recipe(name_or_path: str | Path) -> Recipe:
-    """A built-in recipe by name, or a YAML file."""
+    """A built-in recipe by name, a YAML file, or the recipe that made a run, from its folder."""
     built_in = {path.stem: path for path in BUILT_IN.glob("*.yaml")}
     path = built_in.get(str(name_or_path), Path(name_or_path))
+    is_run = path.is_dir()
+    path = path / RUN_RECORD if is_run else path
     if not path.is_file():
         raise RunError(
             f"There is no recipe {name_or_path}. Give a YAML file or one of: {', '.join(sorted(built_in))}."
         )
     try:
-        return Recipe(**yaml.safe_load(path.read_bytes()))
-    except (yaml.YAMLError, TypeError, ValueError) as error:
+        content = (json.loads if is_run else yaml.safe_load)(path.read_bytes())
+        return Recipe(**(content["recipe"] if is_run else content))
+    except (yaml.YAMLError, KeyError, TypeError, ValueError) as error:
         raise RunError(
             f"{path} is not a valid recipe: {error}. Start from a copy of a built-in one."
         ) from error

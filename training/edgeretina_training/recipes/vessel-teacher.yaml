@@ -1,4 +1,4 @@
-# A slow, accurate teacher for `vessels`: ResNet-18 for the detail, and DINOv2-Small for the whole photo.
+# A slow, accurate teacher for `vessel-student`: ResNet-18 for the detail, and DINOv2-Small for the whole photo.
 task: vessels
 steps: 2500
 batch_size: 8

@@ -1,21 +1,21 @@
-# Arteries, veins and four kinds of lesion. Reads the label pictures in the columns `av`, `microaneurysms`,
-# `haemorrhages`, `hard_exudates` and `soft_exudates`. Give --teacher a run of `vessel-teacher`, which labels the rest.
+# Arteries and veins. Reads the colour label picture in the column `av`; some rows without one are model-labelled.
 task: vessels
-steps: 12000
-batch_size: 16
-learning_rate: 0.004
-validations: 4
-rounding_noise: 1.5
+steps: 15000
+batch_size: 4
+learning_rate: 0.0025
+seed: 1
+rounding_noise: 2.5
 settings:
-  backbone: blocks
-  decoder_widths: [160, 128, 80, 48, 48]
-  crop_px: 768
+  backbone: mobilenetv4_conv_small.e2400_r224_in1k
+  decoder_widths: [48, 32, 16]
+  crop_px: 320
   balancing: 0.1
   class_emphasis: 1.0
   segment_weight: 1.0
   max_length_px: 48
   search_radius_px: 3
-  lesions: true
-  lesion_share: 0.19
-  model_labelled_share: 0.5
-  pasted_share: 0.15
+  model_labelled: 360
+  model_labelled_share: 0.25
+earlier_stages:
+  - {steps: 12000, batch_size: 6, learning_rate: 0.004, seed: 0, rounding_noise: 0,
+     settings: {crop_px: 256, model_labelled: 0}}
