@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..datasets.labels import ODIR_LETTERS, REFERABLE, age_years, dr_grade, quality_label, sex
-from .scoring import auc, bootstrap, odir_score, share
+from .scoring import auc, bootstrap, odir_score, ratio, share
 from .subjects import Case, Subjects
 
 _OUTCOMES = ("refer", "no_finding", "retake", "not_fundus", "error")
@@ -89,7 +89,21 @@ def retinopathy_figures(cases: Sequence[Case], photos: Subjects) -> dict[str, An
         "intervals": bootstrap(lambda at: {"referable_auc": auc(truth[at], found[at])}, len(truth)),
         "referable_cleared": share(photos.cleared[grades >= 2]),
         "cleared_by_grade": {str(grade): share(photos.cleared[grades == grade]) for grade in range(5)},
+        **_grade_figures([case.result.get("dr_grade") for case in cases], grades),
     }
+
+
+def _grade_figures(found: Sequence[int | None], grades: NDArray[Any]) -> dict[str, Any]:
+    """Cohen's kappa with quadratic weights. A photo with no grade counts as 0."""
+    if all(grade is None for grade in found):
+        return {}
+    ours, truth = np.array([grade or 0 for grade in found])[~np.isnan(grades)], grades[~np.isnan(grades)]
+
+    def kappa(at: Any) -> dict[str, float]:
+        by_chance = ours[at].var() + truth[at].var() + (ours[at].mean() - truth[at].mean()) ** 2
+        return {"kappa": 1 - ratio(float(np.square(ours[at] - truth[at]).mean()), float(by_chance))}
+
+    return {"grade": kappa(slice(None)) | {"intervals": bootstrap(kappa, len(truth))}}
 
 
 def quality_figures(cases: Sequence[Case]) -> dict[str, Any]:

@@ -18,12 +18,13 @@ from ..drawing.placement import PlacedMap
 from ..errors import PhotoError
 from ..results.result import Result
 from .diseases import disease_figures, figures_by_group, quality_figures, retinopathy_figures
+from .lesions import LesionTally
 from .scoring import av_confusion, av_scores, bootstrap, dice, share
 from .subjects import Case, patients_of, photos_of
 
 
 def tasks_for(row: Row, manifest: BundleManifest) -> list[str]:
-    wanted = ["diseases", "landmarks", *(["vessels"] if row.text("av") else [])]
+    wanted = ["diseases", "landmarks", "lesions", *(["vessels"] if row.text("av") else [])]
     return [task for task in wanted if task in manifest.tasks]
 
 
@@ -36,18 +37,21 @@ class Scorecard:
         self.errors: list[str] = []
         self._confusions: dict[str, list[Any]] = defaultdict(list)
         self._means: dict[str, list[float]] = defaultdict(list)
+        self._lesions = LesionTally()
         self._shares: dict[str, list[bool]] = defaultdict(list)
 
     def add(self, row: Row, result: Result, tensors: Tensors) -> None:
         self.cases.append(Case(row, result.to_dict()))
         self._score_vessels(row, result, tensors)
         self._score_landmarks(row, result)
+        self._score_lesions(row, result)
 
     def add_failure(self, row: Row, error: PhotoError) -> None:
         self.cases.append(Case(row, {}))
         self.errors.append(str(error))
         self._score_vessels(row, None, {})
         self._score_landmarks(row, None)
+        self._score_lesions(row, None)
 
     def figures(self) -> dict[str, Any]:
         photos = photos_of(self.cases, self.pipeline.manifest.labels["diseases"])
@@ -58,6 +62,7 @@ class Scorecard:
             "limited_to": list(photos.limited_to or ()),
             "errors": self.errors,
             **{name: _vessel_figures(np.array(each)) for name, each in self._confusions.items()},
+            "lesions": self._lesions.figures(),
             "landmarks": landmarks | {name: share(hits) for name, hits in self._shares.items()},
             "quality": quality_figures(self.cases),
             "by_photo": disease_figures(photos),
@@ -78,6 +83,10 @@ class Scorecard:
             unvoted = replace(voted, planes=np.stack([voted.planes[0], is_vein]))
         self._confusions["vessels"].append(av_confusion(label, _labels(voted, label.shape)))
         self._confusions["vessels_before_vote"].append(av_confusion(label, _labels(unvoted, label.shape)))
+
+    def _score_lesions(self, row: Row, result: Result | None) -> None:
+        if "lesions" in self.pipeline.manifest.tasks:
+            self._lesions.add(row, result)
 
     def _score_landmarks(self, row: Row, result: Result | None) -> None:
         disc = result.disc if result else None

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from edgeretina_runtime.evaluation.lesions import MARKED_SHARE
 from edgeretina_runtime.measurements.catalogue import LESION_KINDS
 
 PIXEL_WEIGHT = 6.0
@@ -11,7 +12,6 @@ DICE_WEIGHT = 0.12
 PHOTO_WEIGHT = 0.02
 SMOOTHING_PX = 200
 CELL_PX = 16
-MARKED_SHARE = 1e-4  # of the square; a healthy eye with more haemorrhage or exudate counts as marked
 
 
 def kind_shares(lesion_logits: Tensor, kind_logits: Tensor) -> Tensor:
