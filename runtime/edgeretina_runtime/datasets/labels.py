@@ -225,7 +225,7 @@ def read_lesion_masks(row: Row) -> dict[int, NDArray[np.bool_]]:
     """The row's lesion label pictures, by their index in `LESION_KINDS`."""
     files = {kind: row.file(column) for kind, column in enumerate(LESION_COLUMNS)}
     levels = {kind: _read_label(file, "L") for kind, file in files.items() if file}
-    return {kind: each > (0 if each.max() == 1 else 127) for kind, each in levels.items()}
+    return {kind: each > (0 if np.max(each) == 1 else 127) for kind, each in levels.items()}
 
 
 def _read_label(path: Path, mode: str) -> NDArray[np.uint8]:

@@ -89,11 +89,11 @@ def retinopathy_figures(cases: Sequence[Case], photos: Subjects) -> dict[str, An
         "intervals": bootstrap(lambda at: {"referable_auc": auc(truth[at], found[at])}, len(truth)),
         "referable_cleared": share(photos.cleared[grades >= 2]),
         "cleared_by_grade": {str(grade): share(photos.cleared[grades == grade]) for grade in range(5)},
-        **_grade_figures([case.result.get("dr_grade") for case in cases], grades),
+        **grade_figures([case.result.get("dr_grade") for case in cases], grades),
     }
 
 
-def _grade_figures(found: Sequence[int | None], grades: NDArray[Any]) -> dict[str, Any]:
+def grade_figures(found: Sequence[int | None], grades: NDArray[Any]) -> dict[str, Any]:
     """Cohen's kappa with quadratic weights. A photo with no grade counts as 0."""
     if all(grade is None for grade in found):
         return {}

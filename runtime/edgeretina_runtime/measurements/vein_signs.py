@@ -35,7 +35,7 @@ class VeinWidths:
             np.minimum(inner, outer, out=outer)
         widths = np.zeros(len(lines.kind) + 1)
         widths[chosen + 1] = vein.sum((0, 1), np.uint16) / 255
-        self.points, self._totals = chosen, widths.cumsum()
+        self.points, self._totals = chosen, np.cumsum(widths)
 
     def between(self, one: Indices, other: Indices) -> Floats:
         low, high = np.minimum(one, other), np.maximum(one, other) + 1

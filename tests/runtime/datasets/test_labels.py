@@ -79,7 +79,7 @@ def test_all_unknown_phrases_are_named_at_once():
 
 
 @pytest.mark.parametrize(
-    ("cells", "expected"), [({"glaucoma": "yes"}, {"glaucoma": 1}), ({"av": "a.png"}, {})]
+    ("cells", "expected"), [({"glaucoma": "yes"}, {"glaucoma": 1, "normal": 0}), ({"av": "a.png"}, {})]
 )
 def test_beside_other_labels_an_unknown_phrase_is_named_and_left_out(cells, expected):
     with pytest.warns(UserWarning, match="'floaters'"):

@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
+from drawn_results import drawn_result
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -11,8 +12,13 @@ from sklearn.metrics import cohen_kappa_score, roc_auc_score
 from tiny_data import write_manifest
 
 from edgeretina.cli import main
+from edgeretina_runtime.datasets.manifests import read_manifest
+from edgeretina_runtime.drawing.placement import PlacedMap
 from edgeretina_runtime.evaluation import scoring
+from edgeretina_runtime.evaluation.diseases import grade_figures
 from edgeretina_runtime.evaluation.evaluate import evaluate
+from edgeretina_runtime.evaluation.lesions import LesionTally
+from edgeretina_runtime.results.outputs import Mask, Outputs
 
 
 @given(st.lists(st.tuples(st.integers(0, 1), st.integers(0, 10)), max_size=40))
@@ -141,3 +147,26 @@ def test_refer_limits_who_counts_as_diseased_and_is_recorded(tmp_path, capsys):
     figures = json.loads(saved.read_text())["data"][str(manifest)]
     assert figures["limited_to"] == ["myopia"] and figures["by_photo"]["diseased_cleared"]["total"] == 1
     assert "myopia (only these refer" in capsys.readouterr().out
+
+
+@given(st.lists(st.tuples(st.integers(0, 4), st.none() | st.integers(0, 4)), max_size=12))
+def test_the_grades_kappa_agrees_with_scikit_learn_and_counts_no_grade_as_0(pairs):
+    truth, found = zip((0, 1), (4, 3), *pairs, strict=True)
+    expected = cohen_kappa_score(truth, [each or 0 for each in found], labels=range(5), weights="quadratic")
+    assert grade_figures(found, np.float32(truth))["grade"]["kappa"] == pytest.approx(expected, abs=1e-5)
+
+
+def test_lesion_dice_is_pooled_over_the_kinds_that_are_labelled_and_a_marked_healthy_eye_counts(tmp_path):
+    planes = np.zeros((4, 80, 80), np.uint8)
+    planes[:2, :10, :10] = 255  # a haemorrhage, at the photo's (100, 0) to (200, 100)
+    found = Mask(PlacedMap(planes, (100, 0, 800), (1000, 800)), [0, 1 / 64, 0, 0])
+    result, label = drawn_result(outputs=Outputs([], {"lesions": found})), np.zeros((80, 100), np.uint8)
+    label[:10, 15:25] = 255
+    Image.fromarray(label).save(tmp_path / "label.png")
+    rows = [{"haemorrhages": "label.png"}, {"diagnosis": "normal"}, {"diagnosis": "glaucoma"}]
+    tally = LesionTally()
+    for row in read_manifest(write_manifest(tmp_path / "m.csv", [{"image": "a.png"} | row for row in rows])):
+        tally.add(row, result)
+    figures = tally.figures()
+    assert figures["haemorrhage_dice"] == 0.5 and np.isnan(figures["hard_exudate_dice"])
+    assert (figures["healthy_marked"]["count"], figures["healthy_marked"]["total"]) == (1, 1)
