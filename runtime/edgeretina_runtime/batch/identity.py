@@ -4,7 +4,7 @@
   same photo if the file is where it was, has moved with the result folder, or has left its old place.
   A copy whose original is still there is a photo of its own.
 - A **manifest** is one that the folder knows if it lists one of the same photos for the same patient, or
-  failing that if it is in the same place.
+  failing that if it is in the same place and gives none of its IDs to another person.
 - A **patient** is an ID within one manifest, or the key of a DICOM study.
 - A **visit** is a patient and the manifest's visit. Eyes are paired only within one.
 
@@ -21,6 +21,8 @@ from collections.abc import Container, Hashable, Mapping
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
+
+from ..datasets.person import person
 
 DICOM = "DICOM"
 
@@ -39,6 +41,7 @@ class Identity:
     visit: str | None
     eye: str | None
     cells: int  # a hash of the manifest's cells
+    person: tuple[tuple[str, str], ...]  # those of them that say who the patient is
     is_dicom_study: bool
     is_error: bool
     is_unlisted: bool
@@ -56,6 +59,7 @@ class Identity:
             visit=_shared(row.get("visit")),
             eye=_shared(row["eye_stated"]),
             cells=hash(tuple(row.get("manifest", {}).items())),
+            person=tuple(person(row.get("manifest", {})).items()),
             is_dicom_study=row.get("paired_by") == DICOM,
             is_error="error" in row,
             is_unlisted=row.get("unlisted", False),

@@ -20,6 +20,7 @@ class Match:
 
     photo: Identity
     rows: list[Identity] = field(default_factory=list)
+    is_overwritten: bool = False  # with someone else's photo, so that its own counts as gone
 
 
 class _Place(NamedTuple):
@@ -95,12 +96,14 @@ class _Matcher:
             or (_relative(was, folder) == _relative(location, self.here) and not Path(str(was)).exists())
         }
         shared = self._count_shared_photos(listed, known)
+        last_row = {row.manifest_id: number for number, row in enumerate(known)}
 
         def likeness(pair: tuple[Any, Any]) -> tuple[Any, ...]:
-            return pair in in_place and pair in shared, shared[pair], pair
+            return pair in in_place and pair in shared, shared[pair], last_row[pair[1]], pair
 
         ids: dict[str | None, str] = {}
-        for location, manifest_id in sorted({*shared, *in_place}, key=likeness, reverse=True):
+        candidates = {*shared, *(in_place - _with_other_people(listed, known))}
+        for location, manifest_id in sorted(candidates, key=likeness, reverse=True):
             if location not in ids and manifest_id not in ids.values():
                 ids[location] = manifest_id
         taken = {str(manifest_id) for *_, manifest_id in earlier}
@@ -108,6 +111,8 @@ class _Matcher:
 
     def match_by_listing(self, matches: list[Match]) -> None:
         """For the photos that this run's manifests list."""
+        for match in self._overwritten(matches):
+            match.photo, match.is_overwritten = replace(match.photo, sha256=None), True
         read = [each for each in matches if each.photo.sha256]
         self._pair(read, self.same_file, attrgetter("sha256", "listing"))
         self._pair(
@@ -139,13 +144,41 @@ class _Matcher:
         # A file that can no longer be read keeps the row that it had.
         self._pair([each for each in matches if not each.photo.sha256], self.same_place, _no_key)
 
+    def _overwritten(self, matches: list[Match]) -> list[Match]:
+        """The lines whose file held something else before, and now holds a photo of another visit."""
+        held = defaultdict(set)
+        for row in self.rows:
+            if row.listed_patient:
+                held[row.visit_key, row.eye, _file_name(row)].add(row.sha256)
+
+        def has_changed(photo: Identity) -> bool:
+            before = held.get((photo.visit_key, photo.eye, _file_name(photo)))
+            return bool(photo.sha256 and before and photo.sha256 not in before)
+
+        if not (changed := [each for each in matches if has_changed(each.photo)]):
+            return []
+        # This run's manifests speak for themselves, and their earlier rows do not.
+        in_run = {each.photo.manifest_id for each in matches}
+        claims = [each.photo for each in matches if not has_changed(each.photo)]
+        claims += [row for row in self.rows if row.manifest_id not in in_run and not row.is_unlisted]
+        owners = defaultdict(set)
+        for claim in claims:
+            if claim.listed_patient:
+                owners[claim.location, claim.sha256].add(claim.visit_key)
+        return [
+            each
+            for each in changed
+            if owners[each.photo.location, each.photo.sha256] - {each.photo.visit_key}
+        ]
+
     def _count_shared_photos(self, listed: list[Identity], known: list[Identity]) -> Counter[tuple[Any, Any]]:
         """By a manifest's location and a known manifest's ID, how often both give a photo to one patient."""
         shared: Counter[tuple[Any, Any]] = Counter()
         for place in self.same_file:
             owners = defaultdict(set)
             for row in filter(place.applies, known):
-                owners[row.sha256, place.key(row), row.listed_patient].add(row.manifest_id)
+                if not row.is_error:  # two cameras can fail with the same bytes
+                    owners[row.sha256, place.key(row), row.listed_patient].add(row.manifest_id)
             for each in listed:
                 if owners and each.sha256:
                     found = owners.get((each.sha256, place.key(each), each.patient), ())
@@ -171,6 +204,20 @@ class _Matcher:
             for match in matches:
                 if candidates and (found := candidates.get((key(match.photo), place.key(match.photo)))):
                     match.rows.append(self.free.pop(found.pop().photo_id))
+
+
+def _with_other_people(listed: list[Identity], known: list[Identity]) -> set[tuple[Any, Any]]:
+    """Each manifest's location and known manifest's ID that give one patient's ID to two people."""
+    people: dict[str, dict[Any, dict[str, str]]] = defaultdict(dict)
+    for row in known:
+        if row.listed_patient and row.person and not row.is_unlisted:
+            people[row.listed_patient][row.manifest_id] = dict(row.person)
+    return {
+        (photo.manifest_location, manifest_id)
+        for photo in listed
+        for manifest_id, before in people.get(photo.patient or "", {}).items()
+        if any(before.get(key, text) != text for key, text in photo.person)
+    }
 
 
 def _no_key(each: Identity) -> None:

@@ -66,6 +66,8 @@ def screen_row(screener_for: Callable[[list[str] | None], Screener], row: Record
     """`row` is a `blank_row`. `screener_for` takes the row's `refer`. The hash is of the bytes screened."""
     from ..report.pictures import save_pictures
 
+    if "error" in row:  # known before the file is read
+        return error_row(row, row["error"])
     options = Options(**row["options"])
     screener = screener_for(options.refer)
     try:

@@ -49,6 +49,7 @@ class BatchResult:
     screened: int = 0
     unchanged: int = 0
     kept_referrals: int = 0  # photos that were referred before, and that this run would not have referred
+    moved_referrals: list[str] = field(default_factory=list)  # a sentence for each
     errors: list[str] = field(default_factory=list)
     summary: Summary = field(default_factory=Summary)
 
@@ -60,6 +61,7 @@ class Batch:
         self.options, self.pipeline, self.worker_pool = options, pipeline, worker_pool
         self.log = ResultLog(out)
         self.tables = Tables(self.log, pipeline)
+        self.moved_referrals: list[str] = []
         self._folder_location = os.path.realpath(out)
 
     def rows_to_screen(self, items: Sequence[Item], on_unchanged: Callable[[Item], None]) -> Iterator[Record]:
@@ -80,6 +82,11 @@ class Batch:
             blank = self._blank_row(item) | {"photo_sha256": match.photo.sha256}
             if item.listing:
                 blank["manifest_id"] = match.photo.manifest_id
+            if match.is_overwritten:
+                blank["error"] = (
+                    f"{item.source} has been overwritten with a photo that is listed for another patient or "
+                    f"visit, so it is not used for patient {match.photo.patient}. Give it a name of its own."
+                )
             known = [row.photo_id for row in match.rows if row.photo_id in self.log.lines]
             if not known:
                 new_ids.add(photo_id := new_id(item.location, self.log.lines, new_ids))
@@ -101,6 +108,12 @@ class Batch:
             return self.add(row | unlisted | {"photo_id": new_id(row["location"], self.log.lines)})
         if kept := successor(earlier, row):
             self.log.append(kept)
+            was, now = Identity.of(earlier).listed_patient, kept.get("patient")
+            if earlier.get("outcome") == "refer" and was not in (None, now):
+                self.moved_referrals.append(
+                    f"{row['source']} referred patient {was}, and is now listed for patient {now}. "
+                    "The referral has moved with it, so check whose photo it is."
+                )
         return kept or row
 
     def _blank_row(self, item: Item) -> Record:
@@ -159,5 +172,5 @@ def run_batch(config: BatchConfig) -> BatchResult:
                 Tables(log, batch.pipeline).update()
             raise
         batch.log.compact()
-        result.summary = batch.tables.update()
+        result.summary, result.moved_referrals = batch.tables.update(), batch.moved_referrals
     return result

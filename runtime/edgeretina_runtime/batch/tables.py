@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
@@ -19,6 +19,7 @@ from .folder import DICTIONARY, PATIENTS, SUMMARY, TABLE
 from .identity import short_hash
 from .log import ResultLog
 from .patients import patient_record
+from .rows import Record
 
 _Version: TypeAlias = tuple[str, int]  # a row's `photo_id`, and its line's checksum
 _Visit: TypeAlias = tuple[_Version, ...]
@@ -68,6 +69,8 @@ class Tables:
 
     def __init__(self, log: ResultLog, pipeline: Pipeline) -> None:
         self._log, self._pipeline = log, pipeline
+        # Called before each row is read. Rows that it logs are shown by the next update.
+        self.meanwhile: Callable[[], None] = lambda: None
         self._files = {name: NumberedCsv(log.out / name) for name in (TABLE, PATIENTS)}
         self._outlines: dict[_Outline, int] = {}  # numbered, since a number is quicker to count
         self._outline_of: dict[_Version, int] = {}
@@ -109,7 +112,7 @@ class Tables:
         self, columns: dict[str, list[Column]], versions: list[_Version], patients: Iterable[_Visit]
     ) -> None:
         def photo_cells(version: _Version) -> list[Any]:
-            row = self._log.read(version[0])
+            row = self._read(version[0])
             return [column.cell(row) for column in columns[TABLE][1:]]
 
         def patient_cells(visit: _Visit) -> list[Any]:
@@ -123,8 +126,12 @@ class Tables:
         meanings += [[TABLE, f"*_reason = {reason}", "", meaning] for reason, meaning in REASONS.items()]
         write_csv(self._log.out / DICTIONARY, ["file", "column", "unit", "meaning"], meanings)
 
+    def _read(self, photo_id: str) -> Record:
+        self.meanwhile()
+        return self._log.read(photo_id)
+
     def _sheet(self, visit: _Visit) -> Sheet:
-        rows = [self._log.read(photo_id) for photo_id, _ in visit]
+        rows = [self._read(photo_id) for photo_id, _ in visit]
         identity = self._log.lines[visit[0][0]].identity
         patient = patient_record(self._pipeline, rows) if identity.patient else None
         return Sheet(

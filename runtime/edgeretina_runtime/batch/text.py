@@ -34,6 +34,7 @@ def batch_lines(result: BatchResult, out: Path) -> Iterator[str]:
             f"Earlier referrals that stay, though this run did not find them: {result.kept_referrals}. "
             "For this run's outcomes alone, give a new folder."
         )
+    yield from result.moved_referrals
     if empty := sum(reasons.total() for reasons in summary.empty_cells.values()):
         yield f"Empty measurement cells: {empty}. {SUMMARY} counts them by reason."
     yield f"Open {out / 'report.html'}"

@@ -22,6 +22,7 @@ BEAT_EVERY_S = 2.0
 # After listing the folder or updating the tables, the pause is ten times what that took, within these.
 _PAUSE_S = (0.25, 2.0)
 _WORK_S = 1.0  # of screening, between other chores
+_UPDATE_S = 2.0  # of updating the tables, between turns at screening
 _FILES_AT_A_TIME = 32  # that are matched with the folder's rows
 
 
@@ -64,24 +65,35 @@ class _Watch:
         self.problems: list[str] = []
         self.state = "watching"
         self.screened = self.errors = 0
-        self.next_beat = 0.0
+        self.next_beat = self.next_look = self.last_turn = 0.0
 
     def run(self) -> None:
-        next_look, next_update, shown_size = 0.0, 0.0, -1
+        next_update, shown_size = 0.0, -1
+        self.last_turn, self.batch.tables.meanwhile = time.monotonic(), self.take_turn_if_due
         try:
             while not self.should_stop():
                 size = self.batch.log.path.stat().st_size
                 if size != shown_size and time.monotonic() > next_update:
                     shown_size, next_update = size, _do_chore(self.batch.tables.update)
-                if time.monotonic() > next_look:
-                    next_look = _do_chore(self.look)
-                self.beat()
-                self.work()
+                self.take_turn()
                 time.sleep(0.05)
+            self.batch.tables.meanwhile = self.beat
             self.batch.tables.update()
         finally:
             self.state, self.next_beat = "stopped", 0
             self.beat()
+
+    def take_turn(self) -> None:
+        if time.monotonic() > self.next_look:
+            self.next_look = _do_chore(self.look)
+        self.beat()
+        self.work()
+        self.last_turn = time.monotonic()
+
+    def take_turn_if_due(self) -> None:
+        """A restart, or a new column, has every row made again. New photos must not wait for that."""
+        if time.monotonic() > self.last_turn + _UPDATE_S:
+            self.take_turn()
 
     def look(self) -> None:
         gone = [path for path in self.config.paths if self.has_gone(path)]
@@ -114,12 +126,13 @@ class _Watch:
     def work(self) -> None:
         for row in self.batch.worker_pool.screen(self.due()):
             file = self.files[row["location"]]
-            if (state := _state(row["source"])) != file.state:  # it was still being written
+            if (state := _state(row["source"])) != file.state:  # still being written, or already replaced
                 file.state, file.still_since, file.due_after_s = state, time.monotonic(), SETTLED_S
             elif "error" in row and file.due_after_s == SETTLED_S:
                 file.due_after_s = GIVE_UP_S
             else:
                 file.due_after_s = None
+            if file.due_after_s is None or "error" not in row:
                 self.screened += 1
                 self.errors += "error" in row
                 self.on_row(self.batch.add(row))

@@ -40,25 +40,28 @@ class Diagnosis:
 def read_diagnosis(text: str) -> Diagnosis:
     """A list of findings is taken as complete, so a disease that it does not name is absent.
 
-    "No glaucoma" alone says nothing of other diseases. A suspected disease counts as present.
+    "No glaucoma" alone says nothing of other diseases, and "no wet AMD" leaves AMD unknown. A suspected
+    disease counts as present.
     """
     present: set[str] = set()
     absent: set[str] = set()
+    in_doubt: set[str] = set()
     grades, unclear = [], []
     for phrase in _phrases(text):
         if found := _findings(phrase):
             for classes, grade in found:
                 present |= classes | ({"other"} if classes - {"normal"} and not classes & _NAMED else set())
                 grades.append(grade)
-        elif (ruled_out := _ruled_out(phrase)) is not None:
-            absent |= ruled_out
+        elif denied := _denied(phrase):
+            absent |= {_CLASS_BY_NAME[key] for key in denied if key in _CLASS_BY_NAME}
+            in_doubt |= {name for key in denied for name in _KNOWN[key][0] & _NAMED}
         else:
             unclear.append(phrase)
     if unclear or present & absent:
         return Diagnosis(unclear=unclear or [text])
 
     findings = present - {"normal"}
-    decided = CLASSES - _OFTEN_UNSAID if findings else CLASSES if present else frozenset()
+    decided = CLASSES - _OFTEN_UNSAID - in_doubt if findings else CLASSES if present else frozenset()
     labels = dict.fromkeys(decided | absent, False) | dict.fromkeys(findings or present, True)
     is_free = labels.get("diabetic_retinopathy") is False
     return Diagnosis(labels, 0 if is_free else max(filter(None, grades), default=None))
@@ -66,7 +69,7 @@ def read_diagnosis(text: str) -> Diagnosis:
 
 def mentions_haze(text: str) -> bool:
     """Whether a phrase may speak of a hazy photo. This gives no label, so part of a phrase is enough."""
-    stated = (phrase for phrase in _phrases(text) if _ruled_out(phrase) is None)
+    stated = (phrase for phrase in _phrases(text) if not _denied(phrase))
     return any(re.search("cataract|opacity|dust|quality|ungrad|not grad|focus", phrase) for phrase in stated)
 
 
@@ -112,11 +115,11 @@ def _findings(phrase: str) -> list[_Finding]:
     return found if len(found) == len(parts) else []
 
 
-def _ruled_out(phrase: str) -> set[str] | None:
-    """The classes that "no glaucoma or cataract" denies. "No wet AMD" denies no whole class."""
+def _denied(phrase: str) -> list[str]:
+    """The keys of what "no glaucoma or cataract" denies. Empty unless all are known."""
     if not (negated := _NEGATED.fullmatch(phrase)):
-        return None
+        return []
     keys = [_key(part) for part in re.split(" n?or ", negated[1] or negated[2])]
-    if not all(key in _KNOWN and _KNOWN[key][0] - {"normal"} for key in keys):
-        return None
-    return {_CLASS_BY_NAME[key] for key in keys if key in _CLASS_BY_NAME}
+    # Before one kind of a disease, as in "non-severe DR", "non" says that another kind is present.
+    known = _CLASS_BY_NAME if phrase.startswith("non") else _KNOWN
+    return keys if all(key in known and _KNOWN[key][0] - {"normal"} for key in keys) else []

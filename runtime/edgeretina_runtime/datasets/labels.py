@@ -13,7 +13,7 @@ from PIL import Image
 
 from ..errors import ManifestError
 from ..measurements.catalogue import LESION_KINDS
-from ..measurements.mask_colours import wrong_colours
+from ..measurements.mask_colours import too_dark, wrong_colours
 from .diagnoses import CLASSES, Diagnosis, mentions_haze, read_diagnosis
 from .manifests import Row
 
@@ -72,6 +72,8 @@ def eye_labels(row: Row, classes: Sequence[str]) -> NDArray[np.float32]:
     for name in CLASSES.intersection(row.cells).union(classes):
         if not np.isnan(stated := _zero_or_one(row, name)):
             known[name] = bool(stated)
+    if known.get("normal") and not row.text("normal"):
+        known["normal"] = not any(known.get(name) for name in CLASSES - {"normal"})
     known = _implied(known) | known
     return np.array([known.get(name, np.nan) for name in classes], np.float32)
 
@@ -210,7 +212,8 @@ def read_av_mask(path: Path) -> NDArray[np.uint8]:
     picture = _read_label(path, "RGB")
     red, green, blue = np.moveaxis(picture > 127, -1, 0)
     marks_vessels_only = np.array_equal(red, green) and np.array_equal(red, blue) and red.mean() < 0.5
-    if not marks_vessels_only and (problem := wrong_colours(picture)):
+    problem = "" if marks_vessels_only else wrong_colours(picture)
+    if problem := problem or too_dark(picture):
         raise ManifestError(f"The label picture {path} {problem}. Give red arteries and blue veins on black.")
     return np.select([green | (red & blue), red, blue], [UNSURE, ARTERY, VEIN]).astype(np.uint8)
 

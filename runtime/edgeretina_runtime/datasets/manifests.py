@@ -190,6 +190,11 @@ def _read_rows(path: Path, sheet: Sheet, start: int, image_names: Sequence[str])
         )
     if not rows:
         raise header.error("no row follows the header. Add one for each photo.")
+    # Beside "Mild" and "Moderate", "None" is the lowest grade, and not a missing one.
+    if any(re.match("(?i)mild|moderate|severe|proliferative", row.text("dr_grade")) for row in rows):
+        for row in rows:
+            if row.cells["dr_grade"].lower() == "none":
+                row.cells["dr_grade"] = "0"
     return rows
 
 

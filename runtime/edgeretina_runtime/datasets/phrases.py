@@ -66,7 +66,7 @@ MEANINGS: dict[tuple[str, ...], str] = {
         "nuclear, cortical, posterior subcapsular, senile, age-related, mature, immature, dense", "cataract"
     ),
     ("amd",): _each("wet, neovascular, exudative", _AMD) + ", geographic atrophy",
-    ("amd", "drusen"): _each("dry, non-exudative", _AMD),
+    ("amd", "drusen"): _each("dry, non-exudative, non-neovascular", _AMD),
     (
         "myopia",
     ): "high myopia, myopia retinopathy, myopic retinopathy, myopic maculopathy, myopic degeneration",

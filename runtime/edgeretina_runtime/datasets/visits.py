@@ -12,8 +12,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from .person import person
+
 _NAME_COLUMN = re.compile(
-    r"(study|screening)?(visit|encounter|session|round|wave|timepoint)(id|no|nr|num|number|name|code|label)?"
+    "(study|screening)?(visit|encounter|session|round|wave|timepoint|episode)"
+    "(id|no|nr|num|number|name|code|label|type)?"
+    "|(exam|examination|appointment)(id|no|nr|num|number)|redcapeventname"
 )
 _EXAM = (
     "exam|examination|examined|visit|study|photo|photograph|image|imaging|fundus|capture|captured|taken"
@@ -24,9 +28,7 @@ _DATE_COLUMN = re.compile(
     rf"({_EXAM})*({_WHEN})(of)?({_EXAM})*|({_EXAM})+(on|at)|taken|captured|acquired|datetimeoriginal"
 )
 # Used only where no column is plainly the photo's date.
-_OTHER_DATE_COLUMN = re.compile(
-    rf".*(?<!candi)(?<!vali)date.*|({_EXAM})*(year|month|day|time)(of)?({_EXAM})*"
-)
+_OTHER_DATE_COLUMN = re.compile(rf".*(?<!exu)date.*|({_EXAM})*(year|month|day|time)(of)?({_EXAM})*")
 _NOT_OF_THE_PHOTO = re.compile(
     "birth|born|dob|bday|(^|_)b_|death|diagnos|onset|surg|operat|treat|inject|laser|grad|review|report|refer"
     "|next|last|prev|due|consent|enrol|regist|export|upload|modif|updat|entry|entered|hba1c"
@@ -53,9 +55,12 @@ class Visit:
 
 def find_visits(rows: Sequence[_Row]) -> list[Visit]:
     """Each row's visit: its name and its day, as far as the manifest gives them."""
-    names, dates = _columns(rows[0].cells)
+    names, dates, vague_dates = _columns(rows[0].cells)
+    if not any(row.text(column) for column in dates for row in rows):
+        dates = [column for column in vague_dates if not _only_spells_date(rows, column)]
+        dates += [column for column in _differing_dates(rows) if column not in dates]
     columns = [_names(rows, column) for column in names]
-    columns += [_days(rows, column) for column in dates or _differing_dates(rows)]
+    columns += [_days(rows, column) for column in dates]
     visits = [
         Visit(
             " ".join(dict.fromkeys(each.name for each in found if each.name)),
@@ -63,9 +68,13 @@ def find_visits(rows: Sequence[_Row]) -> list[Visit]:
         )
         for _, *found in zip(rows, *columns, strict=True)
     ]
-    if not any(visit.name for visit in visits):
-        return visits
+    if any(visit.name for visit in visits):
+        _part_undated(rows, visits)
+    _part_people(rows, visits)
+    return visits
 
+
+def _part_undated(rows: Sequence[_Row], visits: list[Visit]) -> None:
     by_patient = defaultdict(list)
     for index, row in enumerate(rows):
         if row.patient:
@@ -77,11 +86,26 @@ def find_visits(rows: Sequence[_Row]) -> list[Visit]:
             for index in own:
                 if not visits[index].name:
                     visits[index] = Visit(f"unknown ({rows[index].cells['image']})")
-    return visits
 
 
-def _columns(columns: Iterable[str]) -> tuple[list[str], list[str]]:
-    """Those that name a visit, and those that date it."""
+def _part_people(rows: Sequence[_Row], visits: list[Visit]) -> None:
+    """Two sites' lists that were joined may both have a patient 1. The cells that differ name the visit."""
+    columns = [column for column in rows[0].cells if person({column: "any"})]
+    by_visit = defaultdict(list)
+    for index, row in enumerate(rows):
+        if columns and row.patient:
+            by_visit[row.patient, visits[index]].append(index)
+    for (_, visit), own in by_visit.items():
+        people = [person({column: rows[index].text(column) for column in columns}) for index in own]
+        keys = dict.fromkeys(key for each in people for key in each)
+        if differing := [key for key in keys if len({each[key] for each in people if key in each}) > 1]:
+            for index, each in zip(own, people, strict=True):
+                who = ", ".join(each.get(key, "?") for key in differing)
+                visits[index] = Visit(f"{visit.name} ({who})".strip(), visit.problem)
+
+
+def _columns(columns: Iterable[str]) -> tuple[list[str], list[str], list[str]]:
+    """Those that name a visit, those that date it, and those that may."""
     # A header may end in a format, as in "Exam date (dd/mm/yyyy)".
     letters = {
         column: re.sub(r"[(\[].*|(dd|mm|yy)[\W_]?(dd|mm|yy).*|[\W_]", "", column) for column in columns
@@ -91,7 +115,13 @@ def _columns(columns: Iterable[str]) -> tuple[list[str], list[str]]:
         found = (column for column, name in letters.items() if pattern.fullmatch(name))
         return [column for column in found if not _NOT_OF_THE_PHOTO.search(column)]
 
-    return matching(_NAME_COLUMN), matching(_DATE_COLUMN) or matching(_OTHER_DATE_COLUMN)
+    return matching(_NAME_COLUMN), matching(_DATE_COLUMN), matching(_OTHER_DATE_COLUMN)
+
+
+def _only_spells_date(rows: Sequence[_Row], column: str) -> bool:
+    """Inside a longer word, "date" may be that of ClinicDate or of "validated". The cells tell which."""
+    is_inside_a_word = "date" in column and "date" not in re.split(r"[\W_]", column)
+    return is_inside_a_word and not any(map(_readings, {row.text(column) for row in rows}))
 
 
 def _differing_dates(rows: Sequence[_Row]) -> list[str]:
@@ -163,6 +193,8 @@ def _readings(text: str) -> dict[str, str]:
     text = _without_time(text)
     if serial := re.fullmatch(r"([2-6]\d{4})([.,]\d+)?", text):  # a spreadsheet's date, shown as a number
         return {"": str(_EXCEL_EPOCH + datetime.timedelta(int(serial[1])))}
+    if unix := re.fullmatch(r"(1\d{9})(\d{3}|\.\d+)?", text):  # in seconds or milliseconds
+        return {"": str(datetime.datetime.fromtimestamp(int(unix[1]), datetime.timezone.utc).date())}
     compact = re.fullmatch(r"(\d{4})(\d\d)(\d\d)([t_ -]?\d{4,6})?(\.\d+|z)?", text)
     numbers = compact.groups()[:3] if compact else re.findall(r"\d+", text)
     months = [_MONTHS.index(word[:3]) + 1 for word in re.findall("[a-z]+", text) if word[:3] in _MONTHS]

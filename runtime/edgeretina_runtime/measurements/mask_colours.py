@@ -38,6 +38,14 @@ def dim_colours(picture: NDArray[np.uint8]) -> str:
     return ""
 
 
+def too_dark(picture: NDArray[np.uint8]) -> str:
+    """Finds marks that a cut at half brightness would lose: class numbers, or a dark red or blue."""
+    red, blue = int(picture[..., 0].max()), int(picture[..., 2].max())
+    if 0 < max(red, blue) <= 127 or _DARK < min(red, blue) <= 127:
+        return f"has red no brighter than {red} and blue no brighter than {blue}, of 255"
+    return ""
+
+
 def _brightness(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return np.maximum(np.maximum(pixels[..., 0], pixels[..., 1]), pixels[..., 2])
 

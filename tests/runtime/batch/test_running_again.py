@@ -191,3 +191,65 @@ def test_a_scale_in_millimetres_is_refused_with_its_row(scripted):
     scripted.write("m.csv", "a.png,0.008", header="image,microns_per_px")
     status, printed = scripted.screen("m.csv")
     assert status == 1 and "row 2" in printed and "millimetres" in printed and not scripted.given
+
+
+@pytest.mark.parametrize("lists", [["m.csv"], ["m.csv", "next.csv"], ["next.csv"]])
+@pytest.mark.parametrize(
+    ("first", "second", "outcomes"),
+    [
+        ("poor", "healthy", ("retake", "no_finding")),
+        ("damaged", "healthy", ("retake", "no_finding")),
+        ("healthy", "sick", ("no_finding", "refer")),
+    ],
+)
+def test_an_earlier_line_does_not_get_the_photo_of_a_patient_who_has_its_file_name(
+    scripted, lists, first, second, outcomes
+):
+    for right in (first, second):
+        scripted.put("photos/l.png")
+        scripted.put("photos/r.png", right)
+        if right == first:
+            scripted.write("m.csv", *BOTH_EYES)
+            scripted.screen("m.csv")
+    scripted.write(lists[-1], *BOTH_EYES * (lists == ["m.csv"]), "photos/l.png,2,L", "photos/r.png,2,R")
+    scripted.screen(*lists)
+    status, printed = scripted.screen("m.csv")
+    assert scripted.patients() == list(zip("12", outcomes, strict=True)) and len(scripted.rows()) == 4
+    assert status == 1 and "r.png has been overwritten" in printed
+
+
+def test_a_retake_that_was_listed_for_the_wrong_patient_can_be_given_back(scripted, first_run):
+    first_run("poor")
+    scripted.put("photos/r.png", "sick")
+    for patient in "21":
+        scripted.write("m.csv", BOTH_EYES[0], f"photos/r.png,{patient},R")
+        scripted.screen("m.csv")
+    assert scripted.patients() == [("1", "refer")]
+
+
+def test_a_referral_never_leaves_its_patient_in_silence(scripted, first_run):
+    first_run("sick")
+    scripted.write("m.csv", "photos/l.png,2,L", "photos/r.png,2,R")
+    assert "photos/r.png referred patient 1, and is now listed for patient 2" in scripted.screen("m.csv")[1]
+
+
+@pytest.mark.parametrize("header", ["Name", "Date of birth", "Site"])
+def test_a_new_list_that_gives_an_id_to_someone_else_has_its_own_patients(scripted, header):
+    for person, right in (("a", "sick"), ("b", "healthy"), ("b", "poor")):
+        scripted.put("photos/l.png")
+        scripted.put("photos/r.png", right)
+        scripted.write(
+            "m.csv", *(f"{each},{person}" for each in BOTH_EYES), header=f"image,patient,eye,{header}"
+        )
+        scripted.screen("m.csv")
+    assert scripted.patients() == [("1", "refer"), ("1", "retake")]
+
+
+def test_one_damaged_file_at_two_sites_does_not_join_their_patients(scripted):
+    for site, kind in (("north", "sick"), ("south", "healthy")):
+        scripted.put(f"{site}/l.png", kind)
+        (scripted.root / site / "r.png").write_bytes(b"\0" * 512)
+        scripted.write(f"{site}/m.csv", "l.png,1,L", "r.png,1,R")
+        scripted.screen("m.csv", cwd=site)
+        shutil.rmtree(scripted.root / site)
+    assert scripted.patients() == [("1", "refer"), ("1", "retake")]

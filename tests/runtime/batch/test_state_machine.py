@@ -56,7 +56,8 @@ class Project(RuleBasedStateMachine):
         self.lost = []  # the path and the bytes of each photo that was deleted or overwritten
         self.most_rows = defaultdict(lambda: 1)
         self.renamed = set()
-        self.last_read = {}  # by site and line, the photo that the line named when it last could be read
+        self.last_read = defaultdict(set)  # by site and line, the photo that it named when last it was read
+        self.ever_held = defaultdict(set)  # by site, patient, date and eye, what its files have held
         # A visit is a site, a patient and a date.
         self.vouched = defaultdict(set)  # by visit, each eye and photo that the manifest last gave it
         self.ever_listed = defaultdict(set)  # by visit
@@ -172,13 +173,18 @@ class Project(RuleBasedStateMachine):
         self.check_the_tables()
 
     def note_listing(self, site, is_whole):
-        vouched, visits_of = defaultdict(set), defaultdict(set)
+        vouched, visits_of, in_doubt = defaultdict(set), defaultdict(set), defaultdict(set)
         for line in self.lines[site]:
-            if photo := self.photo_at(site, line.file):
-                self.last_read[site, line] = photo
+            self.ever_held[site, *line[1:4]].add(self.photo_at(site, line.file))
+        for line in self.lines[site]:
+            if (photo := self.photo_at(site, line.file)) and self.is_contested(site, line):
+                self.last_read[site, line].add(photo)
+                in_doubt[photo].add((site, line.patient, line.date))
+            elif photo:
+                self.last_read[site, line] = {photo}
             if line.patient:
                 visit = site, line.patient, line.date
-                vouched[visit].add((line.eye, self.last_read.get((site, line))))
+                vouched[visit] |= {(line.eye, each) for each in self.last_read[site, line]}
                 self.ever_listed[visit].add(photo)
                 visits_of[photo].add(visit)
         visits_of.pop(None, None)
@@ -186,9 +192,17 @@ class Project(RuleBasedStateMachine):
             photos -= {each for each in photos if visit not in visits_of.get(each[1], [visit])}
         self.vouched |= vouched
         for photo, visits in visits_of.items():
-            self.owners[photo] = visits if is_whole else visits & self.owners.get(photo, set())
+            sure = visits - in_doubt[photo]
+            self.owners[photo] = sure if is_whole else sure & self.owners.get(photo, set())
         for photo, count in Counter(self.photo_at(site, line.file) for line in self.lines[site]).items():
             self.most_rows[photo] = max(self.most_rows[photo], count)
+
+    def is_contested(self, site, line):
+        """Whether its file may have been overwritten with another visit's photo, and count as gone."""
+        visits = {
+            (each.patient, each.date) for each in self.lines[site] if each.file == line.file and each.patient
+        }
+        return line.patient and len(visits) > 1 and len(self.ever_held[site, *line[1:4]]) > 1
 
     def check_the_tables(self):
         given = defaultdict(set)
@@ -229,7 +243,8 @@ class Project(RuleBasedStateMachine):
         """Or a folder that cleared nobody would pass."""
         healthy, patients = defaultdict(set), self.patients()
         for line in self.lines[site]:
-            if line.patient and self.kinds.get(self.photo_at(site, line.file)) == "healthy":
+            is_healthy = self.kinds.get(self.photo_at(site, line.file)) == "healthy"
+            if line.patient and is_healthy and not self.is_contested(site, line):
                 healthy[site, line.patient, line.date].add(line.eye)
         for visit, eyes in healthy.items():
             if eyes == set(EYES) and not {"sick", "urgent"} & set(

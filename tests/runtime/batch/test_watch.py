@@ -3,12 +3,14 @@ import os
 import signal
 import time
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 
-from edgeretina_runtime.batch import watch
+from edgeretina_runtime.batch import tables, watch
 from edgeretina_runtime.batch.run import BatchConfig
 from edgeretina_runtime.bundle.folder import Bundle
+from edgeretina_runtime.report import pictures
 
 
 @pytest.fixture
@@ -125,3 +127,39 @@ def test_a_reader_that_follows_the_log_sees_every_row(scripted, watch_through, m
     monkeypatch.setattr(watch, "GIVE_UP_S", 0.02)
     watch_through(steps())
     assert scripted.table("results.csv", "outcome") == [("refer",), ("no_finding",)]
+
+
+def test_a_referral_is_kept_when_its_file_is_overwritten_just_after_it_was_read(
+    scripted, watch_through, monkeypatch
+):
+    def overwrite(*arguments):
+        if not scripted.given:
+            scripted.put("camera/a.png")
+        return {}
+
+    def steps():
+        with mock.patch.object(pictures, "save_pictures", overwrite):
+            scripted.put("camera/a.png", "sick")
+            yield lambda: len(scripted.given) == 2
+
+    watch_through(steps())
+    assert scripted.table("results.csv", "outcome") == [("refer",), ("no_finding",)]
+
+
+def test_photos_are_screened_while_the_tables_are_made_anew(scripted, watch_through, monkeypatch):
+    def slow_record(*arguments):
+        screened.append(len(scripted.given))
+        time.sleep(1.1 * (len(screened) == 1))  # until the new file has settled
+        return patient_record(*arguments)
+
+    def steps():
+        scripted.put("camera/new.png", "sick")
+        yield lambda: len(scripted.table("results.csv", "outcome")) == 5
+
+    scripted.write("m.csv", *(f"{scripted.put(f'{number}.png')},{number},L" for number in range(4)))
+    scripted.screen("m.csv")
+    screened, patient_record = [], tables.patient_record
+    monkeypatch.setattr(tables, "patient_record", slow_record)
+    monkeypatch.setattr(watch, "_UPDATE_S", 0)
+    watch_through(steps())
+    assert screened[3] == 5

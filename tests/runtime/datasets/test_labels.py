@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from edgeretina_runtime.datasets import labels
-from edgeretina_runtime.datasets.manifests import Row
+from edgeretina_runtime.datasets.manifests import Row, read_manifest
 from edgeretina_runtime.errors import ManifestError
 
 CLASSES = [*labels.ODIR_LETTERS, "referable_dr"]
@@ -79,7 +79,7 @@ def test_all_unknown_phrases_are_named_at_once():
 
 
 @pytest.mark.parametrize(
-    ("cells", "expected"), [({"glaucoma": "yes"}, {"glaucoma": 1}), ({"av": "a.png"}, {})]
+    ("cells", "expected"), [({"glaucoma": "yes"}, {"glaucoma": 1, "normal": 0}), ({"av": "a.png"}, {})]
 )
 def test_beside_other_labels_an_unknown_phrase_is_named_and_left_out(cells, expected):
     with pytest.warns(UserWarning, match="'floaters'"):
@@ -161,4 +161,40 @@ def test_a_label_picture_on_white_is_refused(tmp_path):
     picture[5], picture[10] = (255, 0, 0), (0, 0, 255)
     Image.fromarray(picture).save(tmp_path / "av.png")
     with pytest.raises(ManifestError, match="background should be black"):
+        labels.read_av_mask(tmp_path / "av.png")
+
+
+def test_non_neovascular_amd_is_amd():
+    assert known(diagnosis="cataract, non-neovascular AMD")["amd"] == 1
+
+
+@pytest.mark.parametrize("text", ["non-PDR", "non-severe DR", "non-diabetic macular oedema"])
+def test_non_before_one_kind_of_a_disease_is_no_denial(text):
+    with pytest.raises(ManifestError, match="unknown"):
+        known(diagnosis=text)
+
+
+@pytest.mark.parametrize(("text", "name"), [("non-referable DR", DR), ("no PDR", DR), ("no wet AMD", "amd")])
+def test_denying_one_kind_of_a_disease_leaves_the_disease_unknown(text, name):
+    assert name not in known(diagnosis=f"cataract, {text}")
+    assert known(diagnosis=f"normal, {text}")[name] == 0
+
+
+def test_a_disease_in_its_own_column_overrides_the_word_normal():
+    found = known(diagnosis="normal fundus", glaucoma="1")
+    assert (found["normal"], found["glaucoma"]) == (0, 1)
+
+
+@pytest.mark.parametrize(("other", "grades"), [("Mild", [0, 1]), ("1", [None, 1])])
+def test_none_is_grade_0_among_named_grades(other, grades, tmp_path):
+    (tmp_path / "m.csv").write_text(f"image,dr_grade\na.jpg,None\nb.jpg,{other}\n")
+    assert list(map(labels.dr_grade, read_manifest(tmp_path / "m.csv"))) == grades
+
+
+@pytest.mark.parametrize("colours", [((1, 1, 1), (2, 2, 2)), ((255, 0, 0), (0, 0, 120))])
+def test_a_label_picture_whose_vessels_would_be_read_as_background_is_refused(colours, tmp_path):
+    picture = np.zeros((20, 20, 3), np.uint8)
+    picture[5], picture[10] = colours
+    Image.fromarray(picture).save(tmp_path / "av.png")
+    with pytest.raises(ManifestError, match="no brighter than"):
         labels.read_av_mask(tmp_path / "av.png")

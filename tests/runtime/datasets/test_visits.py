@@ -33,7 +33,7 @@ def test_a_column_of_dates_tells_visits_apart_and_the_time_of_day_does_not(heade
     assert visits({header: dates}) == ["2019-03-04", "2026-01-05", "2026-01-05"]
 
 
-@pytest.mark.parametrize("header", ["DOB", "Date of Birth", "Surgery date", "Graded on", "Next visit date"])
+@pytest.mark.parametrize("header", ["Surgery date", "Graded on", "Next visit date"])
 def test_a_date_that_is_not_the_photos_is_no_visit(header, visits):
     assert visits({header: ["1960-03-04", "1961-01-05"]}) == ["", ""]
 
@@ -81,3 +81,44 @@ def test_an_undated_photo_joins_no_other_visit(blank, visits):
 def test_a_date_whose_order_decides_the_visit_is_refused(dates, visits):
     with pytest.raises(ManifestError, match=r"row 2: .*could be 2026-01-02 or 2026-02-01"):
         visits({"date": dates})
+
+
+@pytest.mark.parametrize(
+    "header", ["Visit type", "Episode", "Exam ID", "Appointment No", "redcap_event_name"]
+)
+def test_other_names_for_a_visit_tell_them_apart(header, visits):
+    assert visits({header: ["a", "b"]}) == ["a", "b"]
+
+
+@pytest.mark.parametrize("other", [{"Letter date": ["2026-02-01"] * 2}, {"Exam Date": ["", ""]}])
+def test_a_vague_or_empty_date_column_does_not_hide_the_one_that_differs(other, visits):
+    assert len(set(visits(other | {"Untersuchungstag": ["2019-03-04", "2026-01-05"]}))) == 2
+
+
+def test_a_unix_time_is_its_day(visits):
+    assert visits({"timestamp": [1767607200, 1767607260000, 1551690000.5]}) == [
+        *["2026-01-05"] * 2,
+        "2019-03-04",
+    ]
+
+
+@pytest.mark.parametrize("header", ["Site", "Hospital", "Patient Name", "Name", "DOB", "Sex"])
+def test_two_people_with_one_id_are_not_one_visit(header, visits):
+    assert visits({header: ["North", "South", "south"]}) == ["(north)", "(south)", "(south)"]
+    assert visits({header: ["North", "", "NORTH "]}) == [""] * 3
+
+
+def test_a_photos_name_is_not_a_persons(visits):
+    assert visits({"name": ["0.jpg", "1"]}) == ["", ""]
+
+
+@pytest.mark.parametrize("header", ["DOB", "Date of Birth"])
+def test_a_date_of_birth_is_no_visit(header, visits):
+    assert visits({header: ["1960-03-04"] * 2}) == ["", ""]
+
+
+@pytest.mark.parametrize(
+    "column", [{"Hard exudates": [3, 45000]}, {"Sedated": [1, 2]}, {"validated_by": ["reader 1", "reader 2"]}]
+)
+def test_a_header_that_only_contains_the_letters_of_date_is_no_visit(column, visits):
+    assert visits(column) == ["", ""]
