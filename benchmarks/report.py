@@ -80,9 +80,9 @@ def time_watch(root: Path, rows: int) -> None:
             return name.encode() in table.read() and name.encode() in (out / "report.html").read_bytes()
 
     def start_watch() -> tuple[psutil.Popen, str]:
-        (heartbeat := out / "heartbeat.json").unlink(missing_ok=True)
+        (report := out / "report.html").unlink(missing_ok=True)
         watcher = psutil.Popen([*SCREEN, camera, "--out", out, "--watch"], stdout=subprocess.DEVNULL)
-        seconds = seconds_until(heartbeat.exists, watcher)
+        seconds = seconds_until(report.exists, watcher)
         return watcher, f"{seconds:.1f} ({cpu_seconds(watcher):.1f})"
 
     watcher, first_start = start_watch()

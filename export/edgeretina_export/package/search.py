@@ -1,6 +1,7 @@
 """Finds, for each network, the fastest conversion with which the bundle passes."""
 
 import functools
+import itertools
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
@@ -87,7 +88,16 @@ class Search:
         problems = [problem for at in failed for problem in self.trial.add(at)]
         suspects = [name for name in self.networks if any(name in each.networks for each in problems)]
         alone = [name for name in suspects if len(suspects) > 1 and any(map(self._trial([name]).add, failed))]
-        return self._blamed(problems, alone)
+        if alone or len(suspects) < 2:
+            return self._blamed(problems, alone)
+        # The errors of several add up. The earliest that matters is blamed, since the later ones cost more.
+        others = ([other for other in suspects if other != name] for name in suspects)
+        mending = (
+            name
+            for name, rest in zip(suspects, others, strict=True)
+            if not any(map(self._trial(rest).add, failed))
+        )
+        return self._blamed(problems, list(itertools.islice(mending, 1)))
 
     def _blamed(self, problems: Sequence[Problem], proven: Sequence[str] = ()) -> list[str]:
         """Those `proven` to be at fault, or else each problem's suspect or the last network before it."""

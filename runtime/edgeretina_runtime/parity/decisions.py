@@ -16,6 +16,7 @@ from ..bundle.outputs import Output
 from ..bundle.pipeline import Pipeline
 from . import format1
 from .answers import Answers
+from .figures import UNRIVALLED_MARGIN
 
 _BY_THE_OUTCOME = ("outcome", "urgent", "grade")
 
@@ -87,10 +88,12 @@ class Rules:
         return flips
 
     def _crossed(self, decision: str, reference: Answers, device: Answers) -> list[bool]:
-        """For each margin behind `decision` whose sign differs, whether the reference's was small."""
+        """For each margin behind `decision` whose sign differs, whether the reference's was small, or
+        rests on a landmark that it could not place."""
         before, after = self.margins(reference), self.margins(device)
         return [
             abs(before[name]) <= self.budget.get(margin["tolerance"], margin["tolerance"])
+            or any(before[doubt] <= UNRIVALLED_MARGIN for doubt in margin.get("doubts", ()))
             for group in self.pipeline.manifest.labels["margins"].values()
             for name, margin in group.items()
             if name in before.keys() & after.keys()

@@ -130,6 +130,14 @@ def test_a_photo_passes_only_within_the_budget(judge, eye, reference, device, pr
     json.dumps(verdict.to_dict(per_photo=True), allow_nan=False)
 
 
+@pytest.mark.parametrize(("fovea_belief", "passes"), [(0.1, True), (0.5, False)])
+def test_a_check_that_rests_on_the_fovea_may_jump_only_where_its_place_is_in_doubt(
+    judge, eye, fovea_belief, passes
+):
+    hidden = eye("retake", reasons=["retina_hidden"], coverage=-0.15, fovea_belief=fovea_belief)
+    assert (not judge((hidden, eye(coverage=0.15, fovea_belief=fovea_belief))).problems) == passes
+
+
 def test_a_small_gap_on_most_photos_fails_at_the_median(judge, eye):
     near, far = (eye(), eye(probability=0.11)), (eye(), eye(probability=0.13))
     assert judge(*[near] * 6, *[far] * 5).passed

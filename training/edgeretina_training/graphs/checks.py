@@ -46,6 +46,7 @@ class Margin:
 
     tolerance: str | float  # a budget's name, or an amount. Only within it may a device decide otherwise.
     decides: tuple[str, ...]  # prefixes of the names of the parity decisions that it affects
+    doubts: tuple[str, ...] = ()  # the margins of the landmarks whose places its figure rests on
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """From the photo to its field, its quality and its landmarks."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -75,6 +76,10 @@ SURVEY_MARGINS = {
     "macular_sharpness": FUNDUS.margin("macular_sharpness", 0.05),
     "unhidden": FUNDUS.margin("unhidden", "quality"),
     "level": Margin(0.1, ("eye",)),
+}
+SURVEY_MARGINS |= {
+    name: replace(SURVEY_MARGINS[name], doubts=("disc_belief", "fovea_belief"))
+    for name in ("span", "coverage", "macular_sharpness", "level")
 }
 
 
