@@ -21,12 +21,6 @@ from edgeretina_runtime.evaluation.scoring import dice
 REPOSITORY = Path(__file__).parents[2]
 
 
-@pytest.fixture(autouse=True)
-def few_photos(monkeypatch):
-    monkeypatch.setattr("edgeretina_export.validate.samples.RANGE_PHOTOS", 6)
-    monkeypatch.setattr("edgeretina_export.validate.samples.MIN_CHECKED_PHOTOS", 4)
-
-
 def test_the_guide_leads_to_a_bundle_with_the_users_class_names(tiny_manifest, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("training").symlink_to(REPOSITORY / "training")
