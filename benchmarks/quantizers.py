@@ -1,4 +1,7 @@
-"""Export's int8 steps against NNCF's and ONNX Runtime's. python benchmarks/quantizers.py [NETWORK...]"""
+"""Export's int8 steps against NNCF's and ONNX Runtime's. python benchmarks/quantizers.py [NETWORK...]
+
+docs/export.md gives the method.
+"""
 
 import copy
 import tempfile
@@ -30,6 +33,7 @@ from edgeretina import Screener
 from edgeretina_export.compress.equalize import equalize
 from edgeretina_export.compress.graph_editor import GraphEditor
 from edgeretina_export.compress.quantize import make_signed, quantize
+from edgeretina_export.compress.sensitivity import quantizing_only
 from edgeretina_export.compress.tuning import qat_recipe
 from edgeretina_export.specs.spec import Step
 from edgeretina_export.specs.trace import trace
@@ -45,35 +49,42 @@ from edgeretina_training.engine.trainer import Trainer
 from edgeretina_training.tasks import TaskData
 
 PRETRAINED = Path(__file__).parents[1] / "training" / "pretrained"
+NETWORKS = ("survey", "disc", "vessels", "diseases")
 SETS = ("odir", "eyepacs", "idrid-grades", "hrf", "drive", "drishti", "idrid-discs")
 RANGE_PHOTOS, CHECKED_PHOTOS = 16, 24
-TUNING_STEPS, TUNING_BATCH = 30, 4
-Outputs = NDArray[np.float32]
-Views = Sequence[NDArray[np.float32]]
+TUNING = {"disc": (90, 12), "diseases": (81, 4)}  # steps and batch size; export takes as many steps
+Array = NDArray[np.float32]
+Outputs = list[Array]  # each of a network's outputs, for all checked photos
+Errors = dict[str, Array]  # for each photo, by the name of the table
 
 
 @dataclass
 class Case:
-    """A shipped network, and its inputs for training photos and for validation photos."""
+    """A shipped network, and its inputs from training photos and from validation photos."""
 
     run: Run
     graph: Graph
-    ranges: Views
-    checked: Views
+    ranges: Sequence[Array]
+    checked: Sequence[Array]
 
     def traced(self, network: torch.nn.Module) -> onnx.ModelProto:
-        return trace(Step(self.graph, network), {self.graph.inputs[0]: self.ranges[0]})
+        return trace(Step(self.graph, network), self.feeds()[0])
 
-    def feeds(self) -> list[dict[str, NDArray[np.float32]]]:
+    def feeds(self) -> list[dict[str, Array]]:
         return [{self.graph.inputs[0]: view} for view in self.ranges]
 
-    def outputs(self, model: onnx.ModelProto) -> NDArray[np.float32]:
-        """Unoptimised, so that Q/DQ computes what the file says, whatever the CPU's int8 kernels do."""
+    def outputs(self, model: onnx.ModelProto) -> Outputs:
+        """With float kernels, so that Q/DQ computes what the file says on any CPU."""
         options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.add_session_config_entry("session.disable_quant_qdq", "1")
         options.intra_op_num_threads, options.log_severity_level = 1, 3
         session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-        return np.stack([session.run(None, {self.graph.inputs[0]: view})[0] for view in self.checked])
+        found = [session.run(None, {self.graph.inputs[0]: view}) for view in self.checked]
+        return [np.concatenate(each) for each in zip(*found, strict=True)]
+
+    def errors(self, quantized: onnx.ModelProto, exact: Outputs) -> Errors:
+        forms = {"int8": quantized, "int8 weights only": quantizing_only(quantized, None)}
+        return {name: error(self.outputs(form), exact) for name, form in forms.items()}
 
 
 def cases(names: Sequence[str]) -> dict[str, Case]:
@@ -81,7 +92,7 @@ def cases(names: Sequence[str]) -> dict[str, Case]:
     graphs = {name: screener.bundle.manifest.graph(name) for name in names}
     splits = split_rows([DATA / name / "manifest.csv" for name in SETS])
 
-    def views(rows: list[Row], count: int) -> dict[str, Views]:
+    def views(rows: list[Row], count: int) -> dict[str, list[Array]]:
         traces = [screener.trace(row.photo)[1] for row in in_turns(rows)[:count]]
         return {name: [each[graph.inputs[0]] for each in traces] for name, graph in graphs.items()}
 
@@ -91,12 +102,16 @@ def cases(names: Sequence[str]) -> dict[str, Case]:
     }
 
 
-def errors(outputs: NDArray[np.float32], exact: NDArray[np.float32]) -> NDArray[np.float32]:
+def error(outputs: Outputs, exact: Outputs) -> Array:
     """For each photo, the root mean square error as a percentage of the exact outputs' deviation."""
-    return 100 * np.sqrt(np.square(outputs - exact).reshape(len(exact), -1).mean(1)) / exact.std()
+    shares = [
+        np.sqrt(np.square(found - wanted).reshape(len(wanted), -1).mean(1)) / wanted.std()
+        for found, wanted in zip(outputs, exact, strict=True)
+    ]
+    return 100 * np.mean(shares, 0)
 
 
-def by_nncf(model: Any, inputs: Sequence[Any], correction: str | None = None, bits: int = 8) -> Any:
+def by_nncf(model: Any, inputs: Sequence[Any], correction: str | None = None) -> Any:
     """With export's kind of ranges. The bias `correction` is "fast", "full" or none."""
     return nncf.quantize(
         copy.deepcopy(model),
@@ -105,7 +120,7 @@ def by_nncf(model: Any, inputs: Sequence[Any], correction: str | None = None, bi
         preset=nncf.QuantizationPreset.PERFORMANCE,
         fast_bias_correction=correction != "full",
         advanced_parameters=AdvancedQuantizationParameters(
-            overflow_fix=nncf.OverflowFix.DISABLE if bits == 8 else nncf.OverflowFix.ENABLE,
+            overflow_fix=nncf.OverflowFix.DISABLE,
             disable_bias_correction=correction is None,
             activations_quantization_params=QuantizationParameters(per_channel=False),
             activations_range_estimator_params=RangeEstimatorParametersSet.MEAN_MINMAX,
@@ -132,69 +147,69 @@ def by_onnxruntime(model: onnx.ModelProto, case: Case) -> onnx.ModelProto:
         return onnx.load(file)
 
 
-def smoothed(model: onnx.ModelProto, case: Case, alpha: float) -> onnx.ModelProto:
+def smoothed(model: onnx.ModelProto, case: Case) -> onnx.ModelProto:
     """NNCF's SmoothQuant alone. `nncf.quantize` offers it only for transformers."""
-    step = SmoothQuant(len(case.ranges), alpha_map={"convolution": alpha, "matmul": alpha})
+    step = SmoothQuant(len(case.ranges), alpha_map={"convolution": 0.5, "matmul": 0.5})
     return Pipeline([[step]]).run(copy.deepcopy(model), nncf.Dataset(case.feeds()))
 
 
-def post_training(case: Case, model: onnx.ModelProto) -> Iterator[tuple[str, onnx.ModelProto]]:
-    even = equalize(model, case.ranges)
-    yield "Ours | Ours", quantize(even, case.ranges)
-    yield "Ours | NNCF", signed(by_nncf(even, case.feeds()))
-    for correction in ("fast", "full"):
-        yield f"Ours | NNCF, {correction} bias correction", signed(by_nncf(even, case.feeds(), correction))
-    yield "Ours | ONNX Runtime", by_onnxruntime(even, case)
-    yield "None | Ours", quantize(model, case.ranges)
-    yield "NNCF's SmoothQuant | Ours", quantize(smoothed(model, case, 0.5), case.ranges)
-    yield "None | NNCF, full bias correction", signed(by_nncf(model, case.feeds(), "full"))
-    yield "None | ONNX Runtime", by_onnxruntime(model, case)
+def post_training(case: Case) -> Iterator[tuple[str, Errors]]:
+    """Each row's name gives its equalization, its rounding and its tuning."""
+    model = case.traced(case.run.network())
+    equalized, exact, feeds = equalize(model, case.ranges), case.outputs(model), case.feeds()
+    ways = {
+        "Ours | Ours": lambda: quantize(equalized, case.ranges),
+        "Ours | NNCF": lambda: signed(by_nncf(equalized, feeds)),
+        "Ours | NNCF, fast bias correction": lambda: signed(by_nncf(equalized, feeds, "fast")),
+        "Ours | NNCF, full bias correction": lambda: signed(by_nncf(equalized, feeds, "full")),
+        "Ours | ONNX Runtime": lambda: by_onnxruntime(equalized, case),
+        "None | Ours": lambda: quantize(model, case.ranges),
+        "NNCF's SmoothQuant | Ours": lambda: quantize(smoothed(model, case), case.ranges),
+        "None | NNCF, fast bias correction": lambda: signed(by_nncf(model, feeds, "fast")),
+        "None | ONNX Runtime": lambda: by_onnxruntime(model, case),
+    }
+    for name, way in ways.items():
+        yield f"{name} | None", case.errors(way(), exact)
 
 
 def tuning_data(run: Run, cache: Path) -> TaskData:
     """A few labelled training photos: for diseases, some of each class."""
-    rows, settings = in_turns(run.rows()[0]), run.recipe.settings
-    if classes := settings.get("classes"):
+    rows = in_turns(run.rows()[0])
+    if classes := run.recipe.settings.get("classes"):
         positives = [[row for row in rows if eye_labels(row, [name])[0] == 1] for name in classes]
-        rows = [row for each in positives for row in each[:4]]
-    else:
-        rows = [row for row in rows if row.text("av" if run.recipe.task == "vessels" else "disc")][:16]
-    return run.task.task_data(rows, [], SquareCache(cache))
+        rows = [row for each in positives for row in each[:8]]
+    return run.task.task_data(rows[:72], [], SquareCache(cache))
 
 
-def quantization_aware(case: Case, task_data: TaskData) -> Iterator[tuple[str, Outputs, Outputs]]:
-    """Each way's int8 outputs and its float32 reference's, after the same batches at export's rate."""
-    recipe = replace(qat_recipe(case.run, TUNING_STEPS), batch_size=TUNING_BATCH)
-    original = case.run.network()
+def quantization_aware(case: Case, task_data: TaskData) -> Iterator[tuple[str, Errors]]:
+    """Both kinds of tuning see the same batches, at export's learning rate."""
+    steps, batch_size = TUNING[case.run.recipe.task]
+    recipe = replace(qat_recipe(case.run, steps), batch_size=batch_size)
     trainer = Trainer(case.run.network(), recipe)
-    trainer.mixed_precision = False
     batches = list(load_batches(task_data, recipe, 0, trainer.predict))
     for step, parts in enumerate(batches):
         trainer.learn(task_data, step, parts)
-    tuned = case.traced(trainer.average.to(memory_format=torch.contiguous_format))
-    yield (
-        "Our QAT | Ours",
-        case.outputs(quantize(equalize(tuned, case.ranges), case.ranges)),
-        case.outputs(tuned),
-    )
+    tuned = case.traced(trainer.average.cpu().to(memory_format=torch.contiguous_format))
+    quantized = quantize(equalize(tuned, case.ranges), case.ranges)
+    yield "Ours | Ours | Ours", case.errors(quantized, case.outputs(tuned))
 
     @torch.no_grad()
     def outputs(network: torch.nn.Module) -> Outputs:
-        return np.stack([network(torch.tensor(view)).numpy() for view in case.checked])
+        return [np.concatenate([network(torch.tensor(view)).numpy() for view in case.checked])]
 
+    original = case.run.network()
     network, exact = by_nncf(original, [torch.tensor(view) for view in case.ranges]), outputs(original)
     for layer in network.modules():
         if isinstance(layer, SymmetricQuantizer):
             layer.signed = True  # as TensorRT needs
-    yield "NNCF in PyTorch, untuned", outputs(network), exact
+    yield "None | NNCF, in PyTorch | None", {"int8": error(outputs(network), exact)}
     optimiser = torch.optim.AdamW(network.parameters(), recipe.learning_rate, weight_decay=0)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, TUNING_STEPS)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     for (part,) in batches:
-        found = [network(part.view)]
         with torch.no_grad():
-            wanted = [original(part.view)]
-        (task_data.loss(found, part.targets) + disagreement(found, wanted)).backward()
+            wanted = original(part.view)
+        disagreement([network(part.view)], [wanted]).backward()
         optimiser.step()
         optimiser.zero_grad()
         schedule.step()
-    yield "NNCF's QAT", outputs(network), exact
+    yield "None | NNCF, in PyTorch | NNCF", {"int8": error(outputs(network), exact)}
