@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -13,17 +17,19 @@ class Outcome:
 
 # The most pressing first, which is the order of the report.
 OUTCOMES = {
-    "refer": Outcome(
-        "Refer",
-        "Disease is found, or health is not shown. A specialist should examine this patient.",
-    ),
+    "refer": Outcome("Refer", "A specialist should examine this patient."),
     "error": Outcome("Error", "This file was not screened."),
-    "retake": Outcome("Retake", "This photo cannot be judged, so the eye is not cleared. Take it again."),
+    "retake": Outcome("Retake", "Not cleared. Another photo is needed."),
     "not_fundus": Outcome("Not a retina", "No eye was screened."),
-    "undecided": Outcome("No outcome", "Diseases were not looked for, so the eye is not cleared."),
+    "undecided": Outcome("No outcome", "Not cleared."),
     "no_finding": Outcome(
         "No finding", "Nothing that calls for referral was flagged. This does not rule out disease."
     ),
+}
+# What a badge can say. An urgent referral's outcome is still `refer`.
+STATUSES = {
+    "urgent": Outcome("Refer urgently", "A specialist should examine this patient without delay."),
+    **OUTCOMES,
 }
 
 _TITLES = {
@@ -31,6 +37,8 @@ _TITLES = {
     "other": "Other abnormality",
     "referable_dr": "Referable diabetic retinopathy",
     "severe_dr": "Severe diabetic retinopathy",
+    "macular_edema": "Macular oedema",
+    "dr_grade": "Retinopathy grade, 0 to 4",
     "not_fundus": "Not a retina",
     "crae": "CRAE",
     "crve": "CRVE",
@@ -44,6 +52,21 @@ _TITLES = {
 }
 
 
+def outcome_of(row: Mapping[str, Any]) -> str:
+    """A key of `OUTCOMES`, for a photo's row or a patient's."""
+    return "error" if "error" in row else row["outcome"] or "undecided"
+
+
+def is_urgent(row: Mapping[str, Any]) -> bool:
+    return row.get("outcome") == "refer" and bool(row.get("urgent"))
+
+
+def status_of(row: Mapping[str, Any]) -> str:
+    """A key of `STATUSES`."""
+    return "urgent" if is_urgent(row) else outcome_of(row)
+
+
+@cache
 def title(name: str) -> str:
     """Of a disease, a reason or a measurement."""
     stem, _, zone = name.partition("_zone_")
@@ -53,6 +76,24 @@ def title(name: str) -> str:
 def percent(probability: float) -> str:
     """Never 0% or 100%, which would read as certainty."""
     return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
+
+
+def precise_percent(probability: float) -> str:
+    """Beside a threshold, where whole numbers could make the two look equal."""
+    return "<0.1%" if probability < 0.001 else ">99.9%" if probability > 0.999 else f"{probability:.1%}"
+
+
+def sentence(explanation: str) -> str:
+    """An explanation with its class names in words, and its probabilities as the tables give them."""
+
+    def in_words(found: re.Match[str]) -> str:
+        words = title(found[0])
+        return words[0].lower() + words[1:]
+
+    text = re.sub(r"\b(amd|[a-z]+(_[a-z]+)+)\b|(?<=of )other(?= is)", in_words, explanation)
+    if "probability" not in text:
+        return text
+    return re.sub(r"\b[01]\.\d{3}\b", lambda found: precise_percent(float(found[0])), text)
 
 
 def amount(value: float, unit: str) -> str:

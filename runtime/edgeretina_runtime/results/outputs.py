@@ -19,6 +19,7 @@ from ..drawing.placement import PlacedMap, Placement
 class Mask:
     map: PlacedMap
     shares: list[float]  # how much of the mask's box its classes cover; empty if the bundle does not say
+    counts: dict[str, int] = field(default_factory=dict)  # of each class's patches, if the bundle counts them
 
     @cached_property
     def labels(self) -> NDArray[np.uint8]:
@@ -58,11 +59,6 @@ class Outputs(Mapping[str, Any]):
     def of_type(self, kind: str) -> list[tuple[Output, Any]]:
         return [(each, self.found[each.name]) for each in self.declared if each.type == kind]
 
-    def describe(self) -> dict[str, dict[str, Any]]:
-        """The type, unit and colours of each output in `to_dict`, so that a report needs no bundle."""
-        own = (each for each in self.declared if not each.keys)
-        return {each.name: {"type": each.type, "unit": each.unit, "colours": each.colours} for each in own}
-
     def to_dict(self) -> dict[str, Any]:
         """The outputs that have no field of their own in a result, for JSON. A mask gives its shares."""
         return {each.name: _as_json(each, self.found[each.name]) for each in self.declared if not each.keys}
@@ -84,7 +80,8 @@ def _read(output: Output, tensors: Tensors, place: Placement) -> Any:
         return tensor.item(output.index or 0)
     assert output.planes and output.box
     shares = tensors[output.summary].ravel().tolist() if output.summary else []
-    return Mask(place.map(tensors[output.planes], tensors[output.box]), shares)
+    counts = dict(zip(output.names, tensors[output.counts].tolist(), strict=True)) if output.counts else {}
+    return Mask(place.map(tensors[output.planes], tensors[output.box]), shares, counts)
 
 
 def _as_json(output: Output, value: Any) -> Any:
