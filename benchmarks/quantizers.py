@@ -3,10 +3,14 @@
 docs/export.md gives the method.
 """
 
+import contextlib
 import copy
+import io
+import logging
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -25,7 +29,9 @@ from nncf.quantization.advanced_parameters import AdvancedQuantizationParameters
 from nncf.quantization.algorithms.pipeline import Pipeline
 from nncf.quantization.algorithms.smooth_quant.algorithm import SmoothQuant
 from nncf.quantization.range_estimator import RangeEstimatorParametersSet
+from nncf.torch.quantization.extensions import QuantizedFunctionsCPULoader
 from nncf.torch.quantization.layers import SymmetricQuantizer
+from nncf.torch.quantization.reference import torch_executor
 from numpy.typing import NDArray
 from onnxruntime.quantization import quantize_static
 
@@ -38,24 +44,22 @@ from edgeretina_export.compress.tuning import qat_recipe
 from edgeretina_export.specs.spec import Step
 from edgeretina_export.specs.trace import trace
 from edgeretina_runtime.backends.interface import Graph
-from edgeretina_runtime.datasets.labels import eye_labels
 from edgeretina_runtime.datasets.manifests import Row
 from edgeretina_runtime.datasets.splits import in_turns, split_rows
 from edgeretina_training.data.squares import SquareCache
-from edgeretina_training.engine.batches import load_batches
+from edgeretina_training.engine.batches import Part, load_batches
 from edgeretina_training.engine.qat import disagreement
 from edgeretina_training.engine.run import Run
 from edgeretina_training.engine.trainer import Trainer
-from edgeretina_training.tasks import TaskData
+from edgeretina_training.recipes.recipe import Recipe
 
 PRETRAINED = Path(__file__).parents[1] / "training" / "pretrained"
-NETWORKS = ("survey", "disc", "vessels", "diseases")
+NETWORKS = ("disc", "survey")
 SETS = ("odir", "eyepacs", "idrid-grades", "hrf", "drive", "drishti", "idrid-discs")
 RANGE_PHOTOS, CHECKED_PHOTOS = 16, 24
-TUNING = {"disc": (90, 12), "diseases": (81, 4)}  # steps and batch size; export takes as many steps
 Array = NDArray[np.float32]
 Outputs = list[Array]  # each of a network's outputs, for all checked photos
-Errors = dict[str, Array]  # for each photo, by the name of the table
+Errors = list[Array]  # for each photo: in int8, then with only the weights in int8
 
 
 @dataclass
@@ -83,8 +87,8 @@ class Case:
         return [np.concatenate(each) for each in zip(*found, strict=True)]
 
     def errors(self, quantized: onnx.ModelProto, exact: Outputs) -> Errors:
-        forms = {"int8": quantized, "int8 weights only": quantizing_only(quantized, None)}
-        return {name: error(self.outputs(form), exact) for name, form in forms.items()}
+        forms = (quantized, quantizing_only(quantized, None))
+        return [error(self.outputs(form), exact) for form in forms]
 
 
 def cases(names: Sequence[str]) -> dict[str, Case]:
@@ -161,50 +165,58 @@ def post_training(case: Case) -> Iterator[tuple[str, Errors]]:
         "Ours | Ours": lambda: quantize(equalized, case.ranges),
         "Ours | NNCF": lambda: signed(by_nncf(equalized, feeds)),
         "Ours | NNCF, fast bias correction": lambda: signed(by_nncf(equalized, feeds, "fast")),
-        "Ours | NNCF, full bias correction": lambda: signed(by_nncf(equalized, feeds, "full")),
         "Ours | ONNX Runtime": lambda: by_onnxruntime(equalized, case),
         "None | Ours": lambda: quantize(model, case.ranges),
         "NNCF's SmoothQuant | Ours": lambda: quantize(smoothed(model, case), case.ranges),
+        "None | NNCF": lambda: signed(by_nncf(model, feeds)),
         "None | NNCF, fast bias correction": lambda: signed(by_nncf(model, feeds, "fast")),
         "None | ONNX Runtime": lambda: by_onnxruntime(model, case),
     }
+    if case.graph.name != "survey":  # on which NNCF 3.5's full correction builds an invalid graph
+        ways["Ours | NNCF, full bias correction"] = lambda: signed(by_nncf(equalized, feeds, "full"))
     for name, way in ways.items():
         yield f"{name} | None", case.errors(way(), exact)
 
 
-def tuning_data(run: Run, cache: Path) -> TaskData:
-    """A few labelled training photos: for diseases, some of each class."""
-    rows = in_turns(run.rows()[0])
-    if classes := run.recipe.settings.get("classes"):
-        positives = [[row for row in rows if eye_labels(row, [name])[0] == 1] for name in classes]
-        rows = [row for each in positives for row in each[:8]]
-    return run.task.task_data(rows[:72], [], SquareCache(cache))
-
-
-def quantization_aware(case: Case, task_data: TaskData) -> Iterator[tuple[str, Errors]]:
-    """Both kinds of tuning see the same batches, at export's learning rate."""
-    steps, batch_size = TUNING[case.run.recipe.task]
-    recipe = replace(qat_recipe(case.run, steps), batch_size=batch_size)
+def quantization_aware(case: Case) -> Iterator[tuple[str, Errors]]:
+    """Both kinds of tuning see the same batches, for export's steps and at its learning rate."""
+    recipe = qat_recipe(case.run, None)
     trainer = Trainer(case.run.network(), recipe)
-    batches = list(load_batches(task_data, recipe, 0, trainer.predict))
+    with tempfile.TemporaryDirectory() as cache:
+        task_data = case.run.task.task_data(in_turns(case.run.rows()[0])[:48], [], SquareCache(Path(cache)))
+        batches = list(load_batches(task_data, recipe, 0, trainer.predict))
+    yield from tuned_by_nncf(case, recipe, batches)
     for step, parts in enumerate(batches):
         trainer.learn(task_data, step, parts)
     tuned = case.traced(trainer.average.cpu().to(memory_format=torch.contiguous_format))
     quantized = quantize(equalize(tuned, case.ranges), case.ranges)
-    yield "Ours | Ours | Ours", case.errors(quantized, case.outputs(tuned))
+    yield "Ours | Ours | Ours", case.errors(quantized, exact := case.outputs(tuned))
+    yield "None | NNCF | Ours", case.errors(signed(by_nncf(tuned, case.feeds())), exact)
+    untuned = case.outputs(case.traced(case.run.network()))
+    yield "Ours | Ours | Ours, against the untuned network", [error(case.outputs(quantized), untuned)]
+
+
+def tuned_by_nncf(
+    case: Case, recipe: Recipe, batches: list[tuple[Part, ...]]
+) -> Iterator[tuple[str, Errors]]:
+    """NNCF's quantizers and the weights learn to give the float network's outputs."""
 
     @torch.no_grad()
     def outputs(network: torch.nn.Module) -> Outputs:
         return [np.concatenate([network(torch.tensor(view)).numpy() for view in case.checked])]
 
+    # NNCF's own torch kernels, in place of the C++ ones that it would take minutes to compile.
+    QuantizedFunctionsCPULoader.load = lambda _: SimpleNamespace(
+        Quantize_forward=torch_executor.forward, Quantize_backward=torch_executor.backward
+    )
     original = case.run.network()
     network, exact = by_nncf(original, [torch.tensor(view) for view in case.ranges]), outputs(original)
     for layer in network.modules():
         if isinstance(layer, SymmetricQuantizer):
             layer.signed = True  # as TensorRT needs
-    yield "None | NNCF, in PyTorch | None", {"int8": error(outputs(network), exact)}
+    yield "None | NNCF, in PyTorch | None", [error(outputs(network), exact)]
     optimiser = torch.optim.AdamW(network.parameters(), recipe.learning_rate, weight_decay=0)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, recipe.steps)
     for (part,) in batches:
         with torch.no_grad():
             wanted = original(part.view)
@@ -212,4 +224,24 @@ def quantization_aware(case: Case, task_data: TaskData) -> Iterator[tuple[str, E
         optimiser.step()
         optimiser.zero_grad()
         schedule.step()
-    yield "None | NNCF, in PyTorch | NNCF", {"int8": error(outputs(network), exact)}
+    yield "None | NNCF, in PyTorch | NNCF", [error(outputs(network), exact)]
+
+
+def against(errors: Array, ours: Array) -> str:
+    """The ratio of the mean errors, and its 95% interval from resampling the photos in pairs."""
+    drawn = np.random.default_rng(0).integers(len(ours), size=(2000, len(ours)))
+    low, high = np.percentile(errors[drawn].mean(1) / ours[drawn].mean(1), [2.5, 97.5])
+    return f"{errors.mean():.2f}%: {errors.mean() / ours.mean():.2f} ({low:.2f} to {high:.2f})"
+
+
+if __name__ == "__main__":
+    logging.disable(logging.WARNING)
+    print("| Network | Equalization | Rounding | Tuning | int8 | Weights only |\n" + "| --- " * 6 + "|")
+    with contextlib.redirect_stdout(io.StringIO()):  # NNCF's progress bars
+        for name, case in cases(sys.argv[1:] or NETWORKS).items():
+            ours: Errors = []
+            for rows in [post_training(case)] + [quantization_aware(case)] * (name == "disc"):
+                for way, errors in rows:
+                    ours = ours or errors
+                    cells = " | ".join(map(against, errors, ours, strict=False))
+                    print(f"| {name} | {way} | {cells} |", file=sys.__stdout__, flush=True)
