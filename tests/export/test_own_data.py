@@ -69,8 +69,7 @@ def test_the_segnet_becomes_an_int8_bundle_that_finds_vessels(tiny_manifest, pre
     Image.fromarray(vessels[..., None] * np.uint8([255, 0, 0])).save(tmp_path / "av.png")
     manifest = write_manifest(tmp_path / "manifest.csv", [{"image": first.photo, "av": "av.png"}])
     changes = [
-        "steps=120",
-        "batch_size=12",
+        "steps=250",
         "decoder_widths=[8, 8, 8]",
         "crop_px=64",
         "balancing=0.1",

@@ -62,12 +62,11 @@ def test_equalizing_changes_no_output_and_shrinks_the_int8_error():
     assert error(quantize(even, VIEWS), exact) < error(quantize(exact, VIEWS), exact) / 3
 
 
-def test_the_faster_uint8_form_gives_the_stored_int8_forms_answers(monkeypatch):
+def test_the_faster_uint8_form_gives_the_stored_int8_forms_answers():
     quantized = quantize(equalize(graph_of(Lopsided()), VIEWS), VIEWS)
     quiet = [VIEWS[0] / 2]  # within the calibrated range
     (fast,) = run_network(quantized, quiet)
-    monkeypatch.setattr(onnx_cpu, "UINT8_ZERO_POINTS", {})
-    (stored,) = run_network(quantized, quiet)
+    stored = onnx_cpu.load_model(quantized.SerializeToString(), "n", 1, None, True)({"view": quiet[0]})
     assert np.abs(fast["out"] - stored["out"]).mean() < 0.01 * stored["out"].std()
 
 

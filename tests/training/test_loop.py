@@ -171,7 +171,7 @@ def test_a_teacher_labels_the_vessels_and_lesions_of_photos_that_have_none(
         ]
 
     task_data.learn_from(Teacher("vessels", None, None, all_vein_and_soft_exudate))
-    task_data.settings = replace(task_data.settings, pasted_share=0)
+    task_data.batches.settings = replace(task_data.settings, pasted_share=0)
     _, targets = task_data.batch(np.random.default_rng(1), 3, None, 0.5)
     outlined, marked, healthy = targets["label"][..., 300:460, 300:460].mean((2, 3)).tolist()
     assert targets["known"].all() and outlined[1] < 0.5 and min(marked[1], healthy[1]) > 0.99

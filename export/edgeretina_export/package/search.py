@@ -3,6 +3,7 @@
 import functools
 import itertools
 import logging
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
 from tqdm import tqdm
@@ -39,10 +40,12 @@ class Search:
         self._others = list(range(len(reference.samples.rows)))
         self.networks = {name: next(each) for name, each in conversions.items()}
         self.out_of_conversions: list[str] = []
+        self._times_blamed: Counter[str] = Counter()
         while not self.out_of_conversions:
             self.trial = self._trial(self.networks)
             if not (blamed := self._at_fault()):
                 break
+            self._times_blamed.update(blamed)
             following = {name: next(conversions[name], None) for name in blamed}
             self.out_of_conversions = [name for name, each in following.items() if each is None]
             if not self.out_of_conversions:
@@ -90,7 +93,8 @@ class Search:
         alone = [name for name in suspects if len(suspects) > 1 and any(map(self._trial([name]).add, failed))]
         if alone or len(suspects) < 2:
             return self._blamed(problems, alone)
-        # The errors of several add up. The earliest that matters is blamed, since the later ones cost more.
+        # The errors of several add up. Those that matter take turns, from the earliest, which costs least.
+        suspects.sort(key=self._times_blamed.__getitem__)
         others = ([other for other in suspects if other != name] for name in suspects)
         mending = (
             name

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .cameras import lit_pixels
 from .draws import axis, log_uniform, smooth_noise, uniform
 
 GRID = 112
@@ -35,7 +36,7 @@ def draw_patch(pixels: Tensor) -> Tensor:
 def draw_haze(pixels: Tensor) -> Tensor:
     """Clouds each photo as a cataract does, so that small lesions would not show."""
     side = pixels.shape[-1]
-    lit = (pixels.amax(1, keepdim=True) / 6).clamp(max=1)
+    lit = lit_pixels(pixels)
 
     def scattered(cells: int) -> Tensor:
         mean = F.adaptive_avg_pool2d(pixels, cells) / F.adaptive_avg_pool2d(lit, cells).clamp(min=0.05)

@@ -24,8 +24,13 @@ SMALLEST_FIELD_PX = 400  # of the files that cameras save
 
 def another_camera(pixels: Tensor, strength: Strength = 1.0, field_px: int | None = None) -> Tensor:
     """`field_px` is the whole field's width in these pixels, if they are only a crop."""
-    lit = (pixels.amax(1, keepdim=True) / 6).clamp(max=1)
+    lit = lit_pixels(pixels)
     return another_file(recolour(relight(pixels, strength), strength), strength, field_px) * lit
+
+
+def lit_pixels(pixels: Tensor) -> Tensor:
+    """(B, 1, S, S): 1 in the field of view, and 0 on its black surround."""
+    return (pixels.amax(1, keepdim=True) / 6).clamp(max=1)
 
 
 def relight(pixels: Tensor, strength: Strength) -> Tensor:

@@ -1,6 +1,8 @@
 """Augments a batch of photos together with their vessel and lesion labels, on the device that trains."""
 
+import zlib
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -10,14 +12,18 @@ from numpy.random import Generator
 from torch import Tensor
 
 from ..graphs.views import VIEW_LIMIT, vessel_view
-from .cameras import another_camera
+from .cameras import another_camera, lit_pixels
 from .draws import chance, log_uniform, uniform
 from .photo_stack import PhotoStack
 from .poses import posed, posed_photos, random_field, random_pose
-from .segment_examples import VESSEL_PLANES, Example, labels_of
+from .segment_examples import PLANES, VESSEL_PLANES, Example, labels_of
+from .squares import Square
 
 CALM_SHARE, CALM_STRENGTH = 0.3, 0.2
 PASTED_MARGIN_PX = 7
+ZOOMS = (0.8, 1.3)
+CAMERAS, MOST_STORED_VIEWS = 8, 1200
+_LEVELS_PER_UNIT = 128 / VIEW_LIMIT
 
 
 class Augmentation(Protocol):
@@ -36,61 +42,89 @@ def view_of(pixels: Tensor) -> Tensor:
         return vessel_view(pixels)
 
 
-def draw_batch(
-    random: Generator,
-    examples: Sequence[Example],
-    photos: PhotoStack,
-    settings: Augmentation,
-    crops: int,
-    donors: range,
-) -> tuple[Tensor, dict[str, Tensor]]:
-    """`crops` crops of each example. Those with search ranges come first. `donors` have lesions to paste."""
-    pixels, label = photos([each.square for each in examples]), labels_of(examples, photos.device)
-    label = label if settings.lesions else label[:, :VESSEL_PLANES]
-    side, calm = pixels.shape[-1], chance(pixels, CALM_SHARE)
-    zoom = log_uniform(pixels, 0.8, 1.3) ** (1 - 0.6 * calm)
-    centre = uniform(pixels, -1, 1, 2) * (0.02 + (1 - 1 / zoom).relu())
-    pose, field = random_pose(zoom, centre, 180 - 160 * calm, side), random_field(pixels, 1 - calm)
-    strength = settings.camera_strength * (1 - calm) + CALM_STRENGTH * calm
-    pixels = posed_photos(pixels, pose) * field
-    view = view_of(another_camera(pixels, strength))
-    view = (view * log_uniform(view, 0.8, 1.2) * uniform(view, 0.88, 1.12, 3)).clamp_(-VIEW_LIMIT, VIEW_LIMIT)
-    label = posed(label, pose) * field
-    ranges = [each.ranges for each in examples if each.ranges is not None]
-    pieces = torch.stack(ranges)[:, None].float() if ranges else view[:0, :1]
-    pieces = (
-        posed(pieces, pose[: len(ranges)], "nearest") * (field[: len(ranges)] > 0.5) if ranges else pieces
-    )
+class SegmentBatches:
+    def __init__(self, settings: Augmentation, photos: PhotoStack) -> None:
+        self.settings, self.photos = settings, photos
+        self._views: dict[tuple[Path, int], Tensor] = {}
 
-    has_lesions = np.array([each.has_lesions for each in examples], np.float32)
-    for at in range(donors.stop, len(examples)) if donors else ():
-        if random.random() < settings.pasted_share:
-            donor = int(random.choice(donors))
-            known = examples[donor].known & examples[at].known
-            if known[VESSEL_PLANES:].all():
-                _paste_lesions(view, label, pixels[at], donor, at, with_vessels=bool(known[0]))
-                has_lesions[at] = np.nan
-    known = np.array([each.known[: label.shape[1]] for each in examples], np.float32)
+    def draw(
+        self, random: Generator, examples: Sequence[Example], donors: range
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """The examples with search ranges come first. Those at `donors` have lesions to paste."""
+        settings, device = self.settings, self.photos.device
+        is_whole = settings.crop_px >= examples[0].square.size
+        view, pose, field = self._whole(examples) if is_whole else self._crops(random, examples)
+        gain = log_uniform(view, 0.8, 1.2) * uniform(view, 0.88, 1.12, 3)
+        view = (view * gain).clamp_(-VIEW_LIMIT, VIEW_LIMIT)
+        label = (
+            posed(labels_of(examples, device, PLANES if settings.lesions else VESSEL_PLANES), pose) * field
+        )
+        pieces = view[:0, :1]
+        if ranges := [each.ranges[None].float() for each in examples if each.ranges is not None]:
+            pieces = posed(torch.stack(ranges), pose[: len(ranges)], "nearest") * (field[: len(ranges)] > 0.5)
 
-    if settings.crop_px < side:
-        has_lesions[has_lesions == 1] = np.nan  # they may lie outside the crop
-        corners = (side * random.uniform(0.17, 0.83, (len(examples) * crops, 2)) - settings.crop_px / 2).clip(
-            0, side - settings.crop_px
+        has_lesions = np.array([each.has_lesions for each in examples], np.float32)
+        if not is_whole:
+            has_lesions[has_lesions == 1] = np.nan  # they may lie outside the crop
+        for at in range(donors.stop, len(examples)) if donors else ():
+            if random.random() < settings.pasted_share:
+                donor = int(random.choice(donors))
+                known = examples[donor].known & examples[at].known
+                if known[VESSEL_PLANES:].all():
+                    _paste_lesions(view, label, field[at], donor, at, with_vessels=bool(known[0]))
+                    has_lesions[at] = np.nan
+        return view, {
+            "label": label,
+            "ranges": pieces[:, 0].long(),
+            "known": torch.from_numpy(
+                np.array([each.known[: label.shape[1]] for each in examples], np.float32)
+            ),
+            "has_lesions": torch.from_numpy(has_lesions),
+        }
+
+    def _whole(self, examples: Sequence[Example]) -> tuple[Tensor, Tensor, Tensor]:
+        """The views, their poses, and where they show the retina."""
+        pixels = self.photos([each.square for each in examples])
+        calm = chance(pixels, CALM_SHARE)
+        zoom = log_uniform(pixels, *ZOOMS) ** (1 - 0.6 * calm)
+        centre = uniform(pixels, -1, 1, 2) * (0.02 + (1 - 1 / zoom).relu())
+        pose = random_pose(zoom, centre, 180 - 160 * calm, pixels.shape[-1])
+        pixels = posed_photos(pixels, pose) * random_field(pixels, 1 - calm)
+        strength = self.settings.camera_strength * (1 - calm) + CALM_STRENGTH * calm
+        return view_of(another_camera(pixels, strength)), pose, lit_pixels(pixels)
+
+    def _crops(self, random: Generator, examples: Sequence[Example]) -> tuple[Tensor, Tensor, Tensor]:
+        """A view is normalised over the whole photo, which is too slow for a CPU to redo for each crop.
+
+        So each photo goes through a few cameras once, and crops are cut from those views.
+        """
+        cameras = [random.integers(CAMERAS if each.ranges is not None else 2) for each in examples]
+        views = torch.stack(
+            [self._stored(each.square, int(camera)) for each, camera in zip(examples, cameras, strict=True)]
         )
-        view, label, pieces = (
-            _crop(each, corners.astype(int).tolist(), crops, settings.crop_px)
-            for each in (view, label, pieces)
-        )
-    return view, {
-        "label": label,
-        "ranges": pieces[:, 0].long(),
-        "known": torch.from_numpy(known.repeat(crops, 0)),
-        "has_lesions": torch.from_numpy(has_lesions.repeat(crops)),
-    }
+        views = views.float() / _LEVELS_PER_UNIT
+        zoom = log_uniform(views, *ZOOMS) * (views.shape[-1] / self.settings.crop_px)
+        pose = random_pose(zoom, uniform(views, -0.66, 0.66, 2), 180, self.settings.crop_px)
+        view = posed(views, pose, "bicubic")
+        return view, pose, (pose.square().sum(-1) < 1).float()[:, None]
+
+    def _stored(self, square: Square, camera: int) -> Tensor:
+        """int8. Camera 0 is the photo's own. The others depend on the photo alone, so runs resume alike."""
+        if (square.file, camera) in self._views:
+            return self._views[square.file, camera]
+        pixels = self.photos([square])
+        if camera:
+            with torch.random.fork_rng([pixels.device] * pixels.is_cuda):
+                torch.manual_seed(zlib.crc32(square.file.name.encode()) + camera)
+                pixels = another_camera(pixels, self.settings.camera_strength)
+        view = (view_of(pixels)[0] * _LEVELS_PER_UNIT).round().clamp(max=127).to(torch.int8)
+        if len(self._views) < MOST_STORED_VIEWS:
+            self._views[square.file, camera] = view
+        return view
 
 
 def _paste_lesions(
-    view: Tensor, label: Tensor, pixels: Tensor, donor: int, at: int, with_vessels: bool
+    view: Tensor, label: Tensor, field: Tensor, donor: int, at: int, with_vessels: bool
 ) -> None:
     """Copies some of one photo's lesions into another, so that no camera has only healthy eyes.
 
@@ -100,17 +134,9 @@ def _paste_lesions(
     lesions = (label[donor : donor + 1, VESSEL_PLANES:].sum(1, keepdim=True) > 0.3).float()
     grown = F.max_pool2d(lesions, PASTED_MARGIN_PX, 1, PASTED_MARGIN_PX // 2)
     places = torch.rand(1, 1, 6, 6, device=view.device) < uniform(lesions, 0.15, 0.8)
-    on_retina = F.avg_pool2d(pixels[None, :1].clamp(max=8) / 8, 16) > 0.99
+    on_retina = F.avg_pool2d(field[None], 16) > 0.99
     allowed = F.interpolate(places.float(), side) * F.interpolate(on_retina.float(), side)
     opacity = F.avg_pool2d(grown * allowed, 5, 1, 2)[0]
     view[at].lerp_(view[donor], opacity)
     first = 0 if with_vessels else VESSEL_PLANES
     label[at, first:].lerp_(label[donor, first:], opacity)
-
-
-def _crop(images: Tensor, corners: list[list[int]], crops: int, size: int) -> Tensor:
-    windows = [
-        images[number // crops, :, top : top + size, left : left + size]
-        for number, (top, left) in enumerate(corners[: len(images) * crops])
-    ]
-    return torch.stack(windows) if windows else images[..., :size, :size]

@@ -60,14 +60,14 @@ def example_of(
     return example
 
 
-def labels_of(examples: Sequence[Example], device: torch.device) -> Tensor:
-    """Float (B, PLANES, S, S), from 0 to 1."""
+def labels_of(examples: Sequence[Example], device: torch.device, count: int = PLANES) -> Tensor:
+    """The first `count` planes, as float (B, count, S, S), from 0 to 1."""
     side = examples[0].square.size
     planes = torch.zeros(len(examples), PLANES * side * side, dtype=torch.uint8, device=device)
     for plane, example in zip(planes, examples, strict=True):
         if len(example.places):
             plane[example.places] = example.levels
-    return planes.view(-1, PLANES, side, side) / 255
+    return planes.view(-1, PLANES, side, side)[:, :count] / 255
 
 
 def as_planes(shares: Tensor) -> Tensor:

@@ -1,7 +1,6 @@
 """Artery/vein segmentation with the multiloss, and lesions as further outputs of the same network."""
 
 import logging
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -23,7 +22,7 @@ from edgeretina_runtime.measurements.catalogue import LESION_KINDS
 from ..data.label_enhancement import enhance
 from ..data.photo_stack import PhotoStack
 from ..data.presumed_labels import has_lesions
-from ..data.segment_batches import draw_batch, view_of
+from ..data.segment_batches import SegmentBatches, view_of
 from ..data.segment_examples import VESSEL_PLANES, Example, example_of, labels_of
 from ..data.sources import draw_chances, source_numbers
 from ..data.squares import Pixels, Square, SquareCache
@@ -136,6 +135,7 @@ class VesselData:
         self.weights = self._add_search_ranges()
         scored = self.val.outlined + self.val.marked + self.val.graded[:GRADED_VALIDATION_PHOTOS]
         self.val_examples = self._examples(scored)
+        self.batches = SegmentBatches(settings, self.photos)
         self.pools: list[_Pool] = []
 
     def learn_from(self, teacher: Teacher) -> None:
@@ -182,16 +182,13 @@ class VesselData:
 
     def batch(self, random: Generator, size: int, predict: Predict, done: float) -> tuple[Tensor, Targets]:
         self.pools = self.pools or self._make_pools(predict)
-        # A photo is costly to augment, so it gives several crops where they are small.
-        crops = math.gcd(size, max(1, WORKING_SIZE_PX // self.settings.crop_px))
-        photos = size // crops
-        counts = [int(photos * pool.share + random.random()) * bool(pool.examples) for pool in self.pools]
-        counts[0] = max(0, photos - sum(counts))
+        counts = [int(size * pool.share + random.random()) * bool(pool.examples) for pool in self.pools]
+        counts[0] = max(0, size - sum(counts))
         drawn = [each for pair in zip(self.pools, counts, strict=True) for each in _Pool.draw(*pair, random)]
-        drawn, donors = drawn[:photos], range(counts[0], min(counts[0] + counts[1], photos))
+        drawn, donors = drawn[:size], range(counts[0], min(counts[0] + counts[1], size))
         if self.teacher:
             add_model_labels(drawn, self.photos, self.teacher.predict, self.weights)
-        return draw_batch(random, drawn, self.photos, self.settings, crops, donors)
+        return self.batches.draw(random, drawn, donors)
 
     def loss(self, outputs: list[Tensor], targets: Targets) -> Tensor:
         logits, label, known = outputs[0].contiguous(), targets["label"], targets["known"]
