@@ -24,6 +24,7 @@ from torch import nn
 
 from edgeretina import Screener, UsageError
 from edgeretina.cli import main
+from edgeretina_export.specs.examination import Examination
 from edgeretina_runtime.bundle import Bundle
 from edgeretina_training.engine.run import Run
 from edgeretina_training.graphs.steps.imported import interpret_mask
@@ -226,6 +227,14 @@ def test_a_run_cannot_name_a_file_outside_the_bundle(tiny_manifest, tmp_path, ca
     assert "small letters" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(("output", "model"), [("scores", {"body": MEAN_COLOUR}), ("mask", MASK)])
+def test_a_network_named_lesions_is_not_taken_for_ours(output, model, demo_pixels, tmp_path):
+    options = ["--name", "lesions", "--output", output, "--classes", "a", "b", "c", *PLAIN]
+    assert run("import", written(tmp_path / "m.onnx", **model), *options, "--out", tmp_path / "run") == 0
+    result = Examination.from_runs([tmp_path / "run"]).reference().screen(demo_pixels[::2, ::2], ["lesions"])
+    assert result.lesions is None and list(result.to_dict()["outputs"]["lesions"]) == ["a", "b", "c"]
+
+
 def test_a_classifier_takes_our_place_behind_our_checks(tiny_manifest, demo_pixels, tmp_path):
     """Its three logits are the mean red, green and blue, so a red retina is `normal`."""
     body = "pooled = GlobalAveragePool(x) logits = Flatten(pooled) y = Softmax(logits)"
@@ -269,6 +278,7 @@ def test_a_classifier_takes_our_place_behind_our_checks(tiny_manifest, demo_pixe
         ({}, ["--name", "vessels"], "uses the name .*vessels already"),
         ({}, ["--name", "measurements"], "uses the name .*measurements already"),
         ({}, ["--name", "disease"], "uses the name disease_.* already"),
+        ({}, ["--name", "probability"], "uses the name probability already"),
         ({}, ["--name", "../mine"], "small letters"),
         ({}, ["--name", "diseases", "--output", "mask"], "must give scores"),
         ({"takes": "float[1,32,32,3] x"}, [], "channels last"),
@@ -328,6 +338,10 @@ def own_backend(tmp_path, monkeypatch):
     (tmp_path / "my_module.py").write_text(OWN_BACKEND)
     monkeypatch.syspath_prepend(tmp_path)
     return __import__("my_module").Backend
+
+
+def test_the_guides_backend_passes_parity(own_backend):
+    assert run("parity", "--backend", "my_module:Backend") == 0
 
 
 def test_a_users_backend_runs_in_a_batchs_workers(own_backend, tmp_path):

@@ -55,6 +55,7 @@ def _refuse_shared_names(specs: Sequence[NetworkSpec]) -> None:
     for spec in specs:
         graphs = [step.graph for step in spec.steps(None) + spec.on_request]
         names = {each.name for each in graphs} | {each.name for each in spec.outputs}
+        names |= {figure for each in spec.outputs for figure in each.figures}
         tensors = {name for graph in graphs for name in graph.outputs}
         if shared := taken & (names | {name for name in tensors if name.startswith(f"{spec.name}_")}):
             raise UsageError(

@@ -85,7 +85,7 @@ class Scorecard:
         self._confusions["vessels_before_vote"].append(av_confusion(label, _labels(unvoted, label.shape)))
 
     def _score_lesions(self, row: Row, result: Result | None) -> None:
-        if "lesions" in self.pipeline.manifest.tasks:
+        if any(output.keys == ["lesions"] for output in self.pipeline.manifest.outputs):
             self._lesions.add(row, result)
 
     def _score_landmarks(self, row: Row, result: Result | None) -> None:

@@ -118,6 +118,8 @@ class Result:
 
     @property
     def lesions(self) -> Lesions | None:
+        if any(each.name == "lesions" and not each.keys for each in self.outputs.declared):
+            return None  # a user's own network has that name, and its own classes
         found = self.outputs.found.get("lesions")
         return found and Lesions(found.counts, found)
 

@@ -22,8 +22,9 @@ export function nameOutputs(
   const reasons = labels.reasons.filter((_, index) => at(faults, index));
   const declared = shownOutputs(bundle.manifest.outputs, tensors, tasks);
   const outputs = Object.fromEntries(declared.map((each) => [each.name, readOutput(each, tensors, place)]));
-  // These have places of their own in a result.
-  const { vessels = null, lesions = null, disc = null } = outputs as Record<string, Mask>;
+  // These have places of their own in a result. A user's own network has none, even if it is named `lesions`.
+  const placed = declared.filter(({ keys }) => keys.length > 0).map(({ name }) => [name, outputs[name]]);
+  const { vessels = null, lesions = null, disc = null } = Object.fromEntries(placed) as Record<string, Mask>;
   const { disc_center: center, disc_diameter: diameter_px, cup_to_disc_ratio } = outputs;
   const grade = tensors.has("dr_grade") ? numberOf(tensors, "dr_grade") : -1;
 
