@@ -102,7 +102,7 @@ def photo_columns(
 
 
 def output_columns(row: Mapping[str, Any]) -> Iterator[Column]:
-    """For each declared output that has no columns of its own, by its type."""
+    """Makes columns, by type, for each declared output that the fixed lists above do not cover."""
     yield from (Column(each.name, each.keys, each.meaning, each.unit) for each in output_values(row))
     for key in row.get("files", ()):
         if key.endswith("_mask") and key not in ("vessel_mask", "disc_mask"):

@@ -1,4 +1,4 @@
-"""What a later run may do to a row. `matching.py` finds which rows are a photo's.
+"""Decides when a later run may replace a row. `matching.py` finds the rows that belong to a photo.
 
 - A row is replaced only by a row of the same photo, and a result never by an error.
 - A later screening does at least the earlier one's tasks, and a referral stays, as does its urgency.

@@ -1,4 +1,4 @@
-"""One photo to its row of `results.jsonl` and its pictures."""
+"""Screens one photo, saves its pictures, and builds its row of `results.jsonl`."""
 
 from __future__ import annotations
 

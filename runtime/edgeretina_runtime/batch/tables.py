@@ -38,7 +38,7 @@ class Summary:
 
 
 class _Outline(NamedTuple):
-    """What a row adds to the summary and to the columns. Many rows have the same."""
+    """The parts of a row that the summary counts, or that add columns. Equal ones are stored once."""
 
     outcome: str
     limited_to: str

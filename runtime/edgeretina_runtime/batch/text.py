@@ -1,4 +1,4 @@
-"""A batch and a row, in words for a terminal."""
+"""Formats a batch's summary, and one photo's result, as text for a terminal."""
 
 from __future__ import annotations
 

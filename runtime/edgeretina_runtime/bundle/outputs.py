@@ -1,4 +1,4 @@
-"""Declared outputs. Results, tables, overlays and parity go by an output's type, and never by its name."""
+"""Declared outputs. Results, tables, overlays and parity handle a new output by its type alone."""
 
 from __future__ import annotations
 

@@ -29,7 +29,7 @@ FRAME_PX = 1024  # the longest side of a stored mask; a usual field is then near
 class Answers:
     result: dict[str, Any]  # `Result.to_dict()`
     masks: dict[str, bytes]  # by output name, each a PNG file that covers the whole photo
-    gauges: dict[str, Any]  # the graphs' `margins`, by name
+    gauges: dict[str, Any]  # {"margins": the graphs' margins by name}; for format 1, its raw figures
     samples: dict[str, Sample]
 
     @classmethod

@@ -1,4 +1,4 @@
-"""The declared outputs that have no place of their own. The tables and the report go by their types."""
+"""Formats declared outputs, such as a user's own, by type, for the tables and the report."""
 
 from __future__ import annotations
 
