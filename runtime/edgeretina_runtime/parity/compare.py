@@ -11,6 +11,7 @@ from typing import Any
 from ..bundle.manifest import BundleManifest
 from ..bundle.outputs import Output
 from ..bundle.pipeline import Pipeline
+from . import format1
 from .answers import Answers
 from .blame import INTERPRET, Problem, stages_to_blame
 from .budget import DEFAULT_BUDGET
@@ -169,6 +170,8 @@ def compare_photo(reference: Answers, device: Answers, rules: Rules) -> Comparis
     figures |= measure_figures(manifest.outputs, reference, device, margins, budget)
     measuring = measuring_output(manifest.outputs)
     measured = reference.result["measurements"] if measuring and is_sure(measuring, margins) else {}
+    if "margins" not in reference.gauges:
+        measured = format1.comparable(measured, manifest.has_format1_graphs)
     measurements = MeasurementGaps.between(measured, device.result["measurements"])
     # A measurement that is a declared output has a figure of its own.
     used = {

@@ -11,6 +11,8 @@ from ..backends.interface import Tensors
 
 _CAUSES = ("blurred", "too_dark", "glare", "stray_light")
 _CONJUNCTIVA_GAUGES = ("too_small", "blurred", "low_contrast", "not_red", "eyelid_covered")
+_REDEFINED_IN_THE_HOST = ("fractal_dimension", "bifurcation")
+_STILL_COMPARABLE = ("avr", "cup_to_disc_ratio")  # with the graphs of a later format
 
 
 def read_gauges(tensors: Tensors) -> dict[str, Any]:
@@ -69,6 +71,17 @@ def margins(
             for at, name in enumerate(_CAUSES)
         },
         **{name: sign * (gauges[key] - limit) for name, (key, sign, limit) in later.items() if key in gauges},
+    }
+
+
+def comparable(measurements: Mapping[str, Any], has_format1_graphs: bool) -> dict[str, Any]:
+    """Those of a reference's measurements that the device defines as format 1 did."""
+    if not has_format1_graphs:
+        return {name: each for name, each in measurements.items() if name in _STILL_COMPARABLE}
+    return {
+        name: each
+        for name, each in measurements.items()
+        if not any(part in name for part in _REDEFINED_IN_THE_HOST)
     }
 
 

@@ -5,7 +5,8 @@ import type { Output } from "./bundle.js";
 export type Outcome = "refer" | "no_finding" | "retake" | "not_fundus";
 export type Eye = "left" | "right";
 /** A network of your own is a task too, by its name. */
-export type Task = "quality" | "diseases" | "vessels" | "lesions" | "landmarks" | "measurements" | (string & {});
+export type Task =
+  "quality" | "diseases" | "vessels" | "lesions" | "landmarks" | "measurements" | (string & {});
 /** (0, 0) is the middle of the first pixel. */
 export type Point = [x: number, y: number];
 /** (0, 0) is the photo's top left corner. A box may reach past the photo. */

@@ -45,7 +45,7 @@ def test_a_network_that_the_real_parser_refuses_is_named_with_its_cause(no_gpu):
 
 def test_the_networks_as_tensorrt_reads_them_pass_the_golden_case(gpu, engines):
     with Screener(backend="tensorrt", threads=1) as screener:
-        assert gpu.runs == gpu.builds == len(networks_of(screener.bundle))
+        assert gpu.runs > gpu.builds == len(networks_of(screener.bundle))  # the case has two photos
         assert screener.screen(demo_photo(), ["quality"]).to_dict()["backend"] == "tensorrt"
     assert (len(list(engines.glob("*.passed"))), gpu.holds) == (1, [])
 

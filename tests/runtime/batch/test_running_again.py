@@ -171,7 +171,7 @@ def test_an_eye_that_fails_again_in_a_later_run_refers_and_says_why(scripted, fi
     scripted.put("photos/r.png", "poor")
     scripted.screen("m.csv")
     ((outcome, explanation),) = scripted.patients("outcome", "explanation")
-    assert outcome == "refer" and "right eye could not be judged in 2 different photos" in explanation
+    assert outcome == "refer" and "right eye could not be judged in two different photos" in explanation
 
 
 def test_a_limit_on_what_refers_is_shown_wherever_the_outcome_is(scripted):

@@ -32,6 +32,7 @@ MIN_WHOLENESS = 0.76  # a camera that clips its field to two thirds of its heigh
 MIN_CENTRAL_COVERAGE = 0.8
 # The fovea is about 16 degrees from the disc. That is 0.29 of a 55-degree field, and 0.2 of an 80-degree one.
 MIN_LANDMARK_SPAN = 0.2
+SURELY_FUNDUS = 0.75
 
 FUNDUS = Checklist(
     faults={
@@ -130,8 +131,13 @@ def read_survey(
     is_blamed = ~(causes < causes.max().clamp(max=0.5))
     # Darkness and haze also fail `colour` and `unhidden`, so those apply only to a gradable photo.
     gradable = Reading(score, min_quality)
+    # A widefield picture's disc is too small to be sure of. So where the survey doubts the kind of picture,
+    # its guesses at the landmarks are enough to measure the field by.
+    surely_fundus = Reading(absent["not_fundus"], SURELY_FUNDUS)
+    span = (points[0] - points[1]).square().sum().sqrt()
     others = {
         "gradable": gradable,
+        "surely_fundus": surely_fundus,
         "size": Reading(field_side_px, MIN_FIELD_PX - 1),
         **{cause: Reading(score, min_quality, is_blamed[at]) for at, cause in enumerate(CAUSES)},
         "sharpness": Reading(sharpness[0], MIN_SHARPNESS),
@@ -139,7 +145,7 @@ def read_survey(
         "hue": Reading(gauges.hue_variety(coarse, inner), MIN_HUE_VARIETY, gradable.passes),
         "colour": Reading(gauges.colour_variety(coarse, inner), MIN_COLOUR_VARIETY, gradable.passes),
         **landmarks,
-        "span": Reading((points[0] - points[1]).square().sum().sqrt(), MIN_LANDMARK_SPAN, both_in_view),
+        "span": Reading(span, MIN_LANDMARK_SPAN, both_in_view | ~surely_fundus.passes),
         "wholeness": Reading(gauges.wholeness(lit), MIN_WHOLENESS),
         "coverage": Reading(gauges.central_coverage(lit, points), MIN_CENTRAL_COVERAGE, both_in_view),
         "unhidden": Reading(absent[RETINA_HIDDEN], 0.5, gradable.passes),

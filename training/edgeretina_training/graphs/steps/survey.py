@@ -71,6 +71,7 @@ SURVEY_MARGINS = {
         for name in ("macula_in_view", "fovea_belief")
     },
     "span": FUNDUS.margin("span", "fovea"),
+    "surely_fundus": FUNDUS.margin("span", "quality"),
     "coverage": FUNDUS.margin("coverage", "quality"),
     "hue": FUNDUS.margin("hue", 0.002),
     "macular_sharpness": FUNDUS.margin("macular_sharpness", 0.05),
