@@ -86,7 +86,7 @@ def test_the_lopsided_tensors_rank_as_the_most_sensitive():
 
 def test_each_conversion_keeps_more_in_float_and_comes_closer():
     exact = graph_of(Lopsided())
-    plain, _, _, _, careful, *_ = conversions(exact, "int8", VIEWS)
+    plain, _, careful, _ = conversions(exact, "int8", VIEWS)
     assert plain.float_layers == [] and careful.float_layers
     assert error(careful.model, exact) < 0.7 * error(plain.model, exact)
     assert lint(careful.model) == []

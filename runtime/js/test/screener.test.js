@@ -224,7 +224,15 @@ test("a patient's photos get the eye that they were given for", async () => {
   assert.deepEqual([patient.left, patient.right.eye], [null, "right"]);
   assert.notEqual(patient.outcome, "no_finding");
   assert.deepEqual(patient.diseases, whole.diseases);
-  assert.deepEqual(Object.keys(toDict(patient)), ["outcome", "diseases", "left", "right"]);
+  assert.deepEqual(Object.keys(toDict(patient)), [
+    "outcome",
+    "explanation",
+    "limited_to",
+    "urgent",
+    "diseases",
+    "left",
+    "right",
+  ]);
   assert.ok(!("masks" in toDict(patient).right));
 });
 
