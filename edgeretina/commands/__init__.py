@@ -19,6 +19,17 @@ def add_bundle_folder(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--bundle", type=Path, help="a bundle's folder (default: the one that ships)")
 
 
+def add_threshold_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--threshold",
+        action="append",
+        default=[],
+        dest="thresholds",
+        metavar="[CLASS=]P",
+        help="every disease, or this one, refers from the probability P; normal=P clears from P",
+    )
+
+
 def add_bundle_arguments(parser: argparse.ArgumentParser) -> None:
     add_bundle_folder(parser)
     parser.add_argument(

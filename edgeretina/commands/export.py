@@ -10,7 +10,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from . import needs_extra
+from . import add_threshold_argument, needs_extra
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="manifests, or folders of unlabelled photos (default: the runs' manifests)",
     )
     parser.add_argument("--budget", action="append", default=[], metavar="NAME=X", help="see docs/parity.md")
+    add_threshold_argument(parser)
     unset = argparse.SUPPRESS
     parser.add_argument("--precision", default=unset, help="int8 (default), float16 or float32")
     parser.add_argument(

@@ -51,8 +51,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     with needs_extra("train"):
         from edgeretina_training.engine import distributed
+        from edgeretina_training.engine.held_out import train_with_folds
         from edgeretina_training.engine.run import Run
-        from edgeretina_training.engine.stages import FOLDS, cross_validate, train_stages, with_columns
+        from edgeretina_training.engine.stages import FOLDS, cross_validate, with_columns
         from edgeretina_training.recipes.recipe import read_recipe, with_changes
 
     logging.getLogger("timm").setLevel(logging.ERROR)  # it warns of each ImageNet head that goes unused
@@ -71,7 +72,7 @@ def run(options: argparse.Namespace) -> int:
     teachers = [Run.open(folder) for folder in options.teacher]
     with distributed.process_group():
         if options.folds is None:
-            trained = train_stages(recipe, options.data, options.out, *rest, None, options.workers, teachers)
+            trained = train_with_folds(recipe, options.data, options.out, *rest, options.workers, teachers)
             lines = [f"{trained.folder}: step {trained.step} of {recipe.steps}, on {trained.device}"]
             lines += [
                 f"  {name:32} {value:.4f}" for name, value in trained.history[-1].items() if name != "step"

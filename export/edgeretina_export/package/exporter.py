@@ -15,8 +15,10 @@ from edgeretina_runtime.backends.interface import weights_file
 from edgeretina_runtime.bundle.folder import SIGN_OFF, Bundle, check_destination
 from edgeretina_runtime.errors import ExportError, PhotoError, UsageError
 from edgeretina_runtime.evaluation.calibration import DEFAULT_SENSITIVITY
+from edgeretina_runtime.evaluation.stated import stated_thresholds
 from edgeretina_runtime.parity.budget import DEFAULT_BUDGET
 from edgeretina_runtime.screening.screener import Screener
+from edgeretina_training.engine.held_out import held_out_logits
 from edgeretina_training.engine.run import Run
 
 from ..compress.precision import PRECISIONS, Converted, conversions
@@ -27,6 +29,7 @@ from ..validate.float_model import FloatModel
 from ..validate.record import record_golden
 from ..validate.samples import Samples
 from ..validate.signoff import SignOff
+from ..validate.thresholds import Fitting
 from ..validate.trial import AS_LOADED
 from ..validate.verdict import verdict_page
 from .search import Search
@@ -43,6 +46,7 @@ class Options:
     base: Path | None = None  # the bundle that supplies each network for which no run is given
     budget: Mapping[str, float] = field(default_factory=DEFAULT_BUDGET.copy)
     sensitivity: float = DEFAULT_SENSITIVITY
+    thresholds: Sequence[str] = ()  # each "P" or "CLASS=P", in place of the fitted one
     max_checked: int = 200
     keep_float: int = 0  # for int8, the least number of sensitive tensors that each network keeps in float
     tune_steps: int | None = None  # 0 forbids quantization-aware tuning
@@ -65,17 +69,18 @@ def export(runs: Sequence[str | Path], out: str | Path, options: Options) -> Bun
     """
     out = check_destination(out)
     examination = Examination.from_runs(runs, options.base)
+    fitting = _fitting(examination, options)
     samples = _samples(examination, options)
     manifests = [path for path in options.data or () if not path.is_dir()]
     tuner = Tuner(out.with_name(f"{out.name}-runs"), manifests, options.tune_steps)
     given = FloatModel.trace(examination, samples, options.budget)
     precision = _precision(given, options)
-    given = reference = given.screened(options.sensitivity)
+    given = reference = given.screened(fitting)
 
     def with_runs(changed: Mapping[str, Run]) -> FloatModel:
         folders = [run.folder for run in (reference.examination.runs | dict(changed)).values()]
         traced = FloatModel.trace(Examination.from_runs(folders, options.base), samples, options.budget)
-        return traced.screened(options.sensitivity, reference)
+        return traced.screened(fitting, reference)
 
     if options.prune:
         reference = with_runs(
@@ -115,6 +120,16 @@ def export(runs: Sequence[str | Path], out: str | Path, options: Options) -> Bun
 
 def verdict_file(out: Path) -> Path:
     return out.with_name(f"{out.name}-verdict.md")
+
+
+def _fitting(examination: Examination, options: Options) -> Fitting:
+    run = examination.runs.get("diseases")
+    if options.thresholds and not run:
+        raise UsageError(
+            "--threshold is for a disease run. Change a bundle's own with `edgeretina calibrate`."
+        )
+    stated = stated_thresholds(options.thresholds, examination.draft.manifest)
+    return Fitting(options.sensitivity, stated, held_out_logits(run) if run else {})
 
 
 def _samples(examination: Examination, options: Options) -> Samples:

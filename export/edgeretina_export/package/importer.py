@@ -14,6 +14,7 @@ from edgeretina_runtime.atomic_write import atomic_write
 from edgeretina_runtime.backends.onnx_cpu import load_model
 from edgeretina_runtime.bundle import Bundle
 from edgeretina_runtime.datasets.manifests import column_name
+from edgeretina_runtime.datasets.own_classes import class_name
 from edgeretina_runtime.errors import BackendError, BundleError, UsageError
 from edgeretina_training.engine.run import RECORD, Run
 from edgeretina_training.recipes.recipe import Recipe
@@ -126,7 +127,9 @@ def _classes(
     options: ImportOptions, channels: int, single_label: bool, is_sigmoid: bool
 ) -> tuple[list[str], bool]:
     """The classes that results name, and whether the channels exclude each other."""
-    classes = list(map(column_name, options.classes) if options.name == "diseases" else options.classes)
+    classes = list(map(class_name, options.classes) if options.name == "diseases" else options.classes)
+    if classes.count("normal") > 1:
+        raise UsageError("--classes has two names for healthy eyes. A bundle has one such class.")
     expected = len(classes)
     if options.output == "mask":
         if "background" in map(column_name, classes[1:]):

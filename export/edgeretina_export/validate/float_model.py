@@ -1,6 +1,5 @@
 """A set of runs in float32: its bundle with fitted thresholds, and the PyTorch reference's answers."""
 
-import logging
 import pickle
 import zlib
 from collections.abc import Iterable, Mapping
@@ -15,8 +14,6 @@ from tqdm import tqdm
 
 from edgeretina_runtime.backends.interface import Tensors
 from edgeretina_runtime.bundle.folder import Bundle
-from edgeretina_runtime.bundle.manifest import BundleManifest
-from edgeretina_runtime.evaluation.calibration import TooFewLabels, calibrate
 from edgeretina_runtime.photo import Photo, PhotoSource
 from edgeretina_runtime.results.naming import name_outputs
 from edgeretina_runtime.results.result import Result
@@ -26,9 +23,9 @@ from ..specs.examination import Examination
 from ..specs.trace import move_weights_out, trace_all
 from .evaluation_run import EvaluationRun
 from .samples import Samples
+from .thresholds import Fitting
 
 _SMALL_TENSOR = 100_000  # values; the networks' own inputs are larger, and no result is made from those
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,7 @@ class FloatModel:
         manifest = replace(examination.draft.manifest, parity_budget=dict(budget))
         return cls(examination, graphs, Bundle(manifest, files), EvaluationRun(reference, samples))
 
-    def screened(self, sensitivity: float, earlier: FloatModel | None = None) -> FloatModel:
+    def screened(self, fitting: Fitting, earlier: FloatModel | None = None) -> FloatModel:
         """Screens the checked photos, and fits the thresholds unless `earlier` has the same disease network.
 
         Each photo is screened once. Fitting reuses the checked photos' tensors, and those photos are then
@@ -71,7 +68,7 @@ class FloatModel:
         if earlier and earlier.weights["diseases"] == self.weights["diseases"]:
             fitted = earlier.bundle.manifest
         else:
-            fitted = _calibrated(fitter, samples, sensitivity)
+            fitted = fitting.fit(fitter, samples, earlier and earlier.bundle.manifest)
         bundle = replace(
             bundle, manifest=replace(bundle.manifest, settings=fitted.settings, scores=fitted.scores)
         )
@@ -128,11 +125,3 @@ class _RecallingScreener(Screener):
         if isinstance(photo, Path) and photo in self._kept and not stated:
             return self.recall(photo, tasks, {})
         return super().trace(photo, tasks, seconds, **stated)
-
-
-def _calibrated(screener: Screener, samples: Samples, sensitivity: float) -> BundleManifest:
-    try:
-        return calibrate(screener, samples.validation, sensitivity).manifest
-    except TooFewLabels as error:
-        log.warning("%s Until `edgeretina calibrate` is run, the thresholds are cautious defaults.", error)
-        return screener.bundle.manifest

@@ -11,6 +11,7 @@ from edgeretina_runtime.parity.compare import MIN_PHOTOS_FOR_MEDIAN, Verdict, co
 
 from .float_model import FloatModel
 from .gates import FAILED, PASSED, Gates, gate_problems, label_gates, outcome_gates, score_gates
+from .thresholds import caveats
 from .trial import AS_LOADED, AS_STORED, Trial
 
 FORMAT_VERSION = 1
@@ -69,10 +70,9 @@ class SignOff:
             yield f"{cause.capitalize()}. This holds for: {', '.join(titles)}."
         if unscored := [name for name in runs if name not in self._scored()]:
             yield f"The accuracy of these networks, which too few labels score: {', '.join(unscored)}."
-        if "diseases" in runs and "calibration" in manifest.scores:
-            yield "New patients, since the thresholds were fitted on these. Run `edgeretina evaluate`."
-        elif "diseases" in runs:
-            yield "The thresholds, which are defaults for lack of labels. Run `edgeretina calibrate`."
+        if "diseases" in runs:
+            validation = self.trial.runs[AS_LOADED].photos(only_validation=True)
+            yield from caveats(manifest, validation, "diseases" in self.retrained)
         trained = {row.photo for row in samples.training}
         if count := sum(row.photo in trained for row in samples.rows):
             yield f"{count} checked photos are training rows. They count in no score, but flatter the shares."

@@ -19,7 +19,7 @@ _QUALIFIED = re.compile(
     r"(?:suspected|suspicious|suspect|possible|probable|old|early|intermediate|late|advanced|mild|moderate"
     r"|severe|very|bilateral) (.+)|(.+) (?:suspect|suspected|present|positive|mild|moderate|severe)"
 )
-_NEGATED = re.compile(
+NEGATED = re.compile(
     r"(?:no (?:signs? of |evidence of |apparent )?|non[ -]?|not |negative for )(.+?)(?: seen| detected)?"
     r"|(.+) (?:absent|negative|ruled out)"
 )
@@ -47,7 +47,7 @@ def read_diagnosis(text: str) -> Diagnosis:
     absent: set[str] = set()
     in_doubt: set[str] = set()
     grades, unclear = [], []
-    for phrase in _phrases(text):
+    for phrase in split_phrases(text):
         if found := _findings(phrase):
             for classes, grade in found:
                 present |= classes | ({"other"} if classes - {"normal"} and not classes & _NAMED else set())
@@ -69,11 +69,11 @@ def read_diagnosis(text: str) -> Diagnosis:
 
 def mentions_haze(text: str) -> bool:
     """Whether a phrase may speak of a hazy photo. This gives no label, so part of a phrase is enough."""
-    stated = (phrase for phrase in _phrases(text) if not _denied(phrase))
+    stated = (phrase for phrase in split_phrases(text) if not _denied(phrase))
     return any(re.search("cataract|opacity|dust|quality|ungrad|not grad|focus", phrase) for phrase in stated)
 
 
-def _phrases(text: str) -> list[str]:
+def split_phrases(text: str) -> list[str]:
     text = unicodedata.normalize("NFKC", text).lower().replace(" without ", ", no ")
     # A dash that stands alone, as in "DR (-)", may mean "no". It is kept, which makes the phrase unknown.
     text = re.sub(r"(?<=\w)[\u2010-\u2015](?=\w)", "-", re.sub(r"[_():?!]", " ", text))
@@ -117,7 +117,7 @@ def _findings(phrase: str) -> list[_Finding]:
 
 def _denied(phrase: str) -> list[str]:
     """The keys of what "no glaucoma or cataract" denies. Empty unless all are known."""
-    if not (negated := _NEGATED.fullmatch(phrase)):
+    if not (negated := NEGATED.fullmatch(phrase)):
         return []
     keys = [_key(part) for part in re.split(" n?or ", negated[1] or negated[2])]
     # Before one kind of a disease, as in "non-severe DR", "non" says that another kind is present.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import warnings
 from collections.abc import Sequence
@@ -16,6 +17,7 @@ from ..measurements.catalogue import LESION_KINDS
 from ..measurements.mask_colours import too_dark, wrong_colours
 from .diagnoses import CLASSES, Diagnosis, mentions_haze, read_diagnosis
 from .manifests import Row
+from .own_classes import means_healthy, phrase_classes, phrase_labels
 
 ODIR_LETTERS = {
     "normal": "n",
@@ -39,6 +41,7 @@ _QUALITIES = {
 }
 _NO_LABELS = ("image", "patient", "id", "visit", "group", "hospital", "sex", "gender")
 
+MOST_PHRASES = 60  # more are free text, and no list of classes
 REFERABLE = "referable_dr"  # grade 2 or more, or macular oedema
 ARTERY, VEIN, UNSURE = 1, 2, 3
 LESION_COLUMNS = tuple(f"{kind}s" for kind in LESION_KINDS)
@@ -53,12 +56,13 @@ _KINDS_OF = (
 def eye_labels(row: Row, classes: Sequence[str]) -> NDArray[np.float32]:
     """One eye's 0/1 labels, from columns named after the classes, `dr_grade` or a diagnosis in words.
 
-    An unknown phrase raises, unless the row has other labels. Then its words are left out.
+    An unknown phrase raises, unless the row has other labels. Then its words are left out. If a class is
+    neither ours nor a column, the classes are the user's own phrases, and any phrase is a finding.
     """
-    diagnosis = _diagnosis(row)
-    if diagnosis.unclear and _needs_words(row, classes):
-        raise row.error(_unclear(diagnosis.unclear))
-    known = dict(diagnosis.labels)
+    if (unclear := _unclear_phrases(row, classes)) and _needs_words(row, classes):
+        raise row.error(_unclear(unclear))
+    by_phrase, known = _by_phrase(row, classes) or {}, dict(_diagnosis(row).labels)
+    known |= {name: True for name, is_present in by_phrase.items() if is_present}
     grade = dr_grade(row)
     if grade is not None:
         known["diabetic_retinopathy"] = grade >= 1
@@ -69,12 +73,15 @@ def eye_labels(row: Row, classes: Sequence[str]) -> NDArray[np.float32]:
             known["normal"] = False
     if (edema_risk := row.number("edema_risk")) is not None:
         known["macular_edema"] = edema_risk == 2
+    healthy_column = _healthy_column(row)
+    if healthy_column:
+        known["normal"] = bool(row.number(healthy_column))
     for name in CLASSES.intersection(row.cells).union(classes):
         if not np.isnan(stated := _zero_or_one(row, name)):
             known[name] = bool(stated)
-    if known.get("normal") and not row.text("normal"):
+    if known.get("normal") and not row.text("normal") and not healthy_column:
         known["normal"] = not any(known.get(name) for name in CLASSES - {"normal"})
-    known = _implied(known) | known
+    known = by_phrase | _implied(known) | known
     return np.array([known.get(name, np.nan) for name in classes], np.float32)
 
 
@@ -95,10 +102,10 @@ def _implied(known: dict[str, bool]) -> dict[str, bool]:
 
 def check_diagnoses(rows: Sequence[Row], classes: Sequence[str]) -> None:
     """Names the unknown phrases of all rows at once. It only warns if those rows have other labels."""
-    unclear = [row for row in rows if _diagnosis(row).unclear]
-    phrases = list(dict.fromkeys(phrase for row in unclear for phrase in _diagnosis(row).unclear))
+    unclear = [row for row in rows if _unclear_phrases(row, classes)]
+    phrases = list(dict.fromkeys(phrase for row in unclear for phrase in _unclear_phrases(row, classes)))
     if needed := [row for row in unclear if _needs_words(row, classes)]:
-        raise needed[0].error(_unclear(list(dict.fromkeys(_diagnosis(needed[0]).unclear + phrases))))
+        raise needed[0].error(_unclear(list(dict.fromkeys(_unclear_phrases(needed[0], classes) + phrases))))
     if unclear and CLASSES.intersection(classes):
         problem = f"{_unclear(phrases)} Until then, only the other labels of {len(unclear)} rows are used."
         warnings.warn(str(unclear[0].error(problem)), stacklevel=1)
@@ -190,9 +197,15 @@ def zero_one_columns(rows: Sequence[Row]) -> list[str]:
 
 
 def diagnosed_classes(rows: Sequence[Row]) -> list[str]:
-    """Those of ODIR's classes that some row's diagnosis names."""
-    check_diagnoses(rows, list(ODIR_LETTERS))
-    return [name for name in ODIR_LETTERS if any(_diagnosis(row).labels.get(name) for row in rows)]
+    """A class for each distinct phrase in the rows' diagnoses. Every word for health is `normal`."""
+    classes = phrase_classes(map(diagnosis_text, rows))
+    if len(classes) > MOST_PHRASES:
+        raise ManifestError(
+            f"The diagnoses hold {len(classes)} different phrases, and each would be a class. "
+            f"Reword them to at most {MOST_PHRASES}, with one spelling for each disease."
+        )
+    check_diagnoses(rows, ["normal", *classes])
+    return classes
 
 
 def point(row: Row, name: str) -> NDArray[np.float32]:
@@ -247,6 +260,29 @@ def _zero_or_one(row: Row, column: str) -> float:
 
 def _diagnosis(row: Row) -> Diagnosis:
     return read_diagnosis(diagnosis_text(row))
+
+
+def _by_phrase(row: Row, classes: Sequence[str]) -> dict[str, bool] | None:
+    """What the diagnosis says of the user's own phrases. None if no class is one, or it cannot be read."""
+    if all(name in CLASSES or name in row.cells for name in classes):
+        return None
+    labels = phrase_labels(diagnosis_text(row), classes)
+    # An empty cell in a class's own column stays unknown.
+    return labels and {name: label for name, label in labels.items() if name not in row.cells}
+
+
+def _unclear_phrases(row: Row, classes: Sequence[str]) -> list[str]:
+    unclear = _diagnosis(row).unclear
+    return unclear if unclear and _by_phrase(row, classes) is None else []
+
+
+def _healthy_column(row: Row) -> str:
+    """A column such as `Healthy`, in which the row has 0 or 1. It stands for `normal`."""
+    for column in filter(means_healthy, row.cells):
+        with contextlib.suppress(ManifestError):
+            if column != "normal" and row.number(column) in (0, 1):
+                return column
+    return ""
 
 
 def _needs_words(row: Row, classes: Sequence[str]) -> bool:

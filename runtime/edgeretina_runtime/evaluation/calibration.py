@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -21,10 +21,12 @@ from ..datasets.splits import data_name
 from ..errors import PhotoError, UsageError
 from ..parity.golden import with_settings
 from ..screening.screener import Screener, refers_setting
-from .overlap import learned_from, once_each, rows_to_fit, trained_on
+from .few_photos import allowed_misses, limits
+from .overlap import learned_from, once_each, photo_key, rows_to_fit, trained_on
 from .scoring import share
 from .signs import GRAPH as SIGNS_GRAPH
 from .signs import fit_sign_weights
+from .stated import has_min_normal, with_stated
 from .subjects import Case, Subjects, patients_of, photos_of
 
 DEFAULT_SENSITIVITY = 0.86
@@ -56,11 +58,20 @@ def calibration_rows(bundle: Bundle, manifests: Iterable[str | Path]) -> list[Ro
     return list(itertools.compress(rows, ~trained_on(rows, learned)))
 
 
+def count_diseased(rows: Sequence[Row], classes: Sequence[str]) -> int:
+    """How many different patients have a disease. A photo with no patient counts as one."""
+    is_disease = np.not_equal(classes, "normal")
+    diseased = (row for row in rows if (eye_labels(row, classes)[is_disease] == 1).any())
+    return len({(row.manifest, row.patient) if row.patient else photo_key(row.photo) for row in diseased})
+
+
 def calibrate(
     screener: Screener,
     rows: Sequence[Row],
     sensitivity: float = DEFAULT_SENSITIVITY,
     refer: Iterable[str] | None = None,
+    stated: Mapping[str, float] | None = None,
+    held_out: Mapping[str, Sequence[float]] | None = None,
 ) -> Bundle:
     """The screener's bundle, unsaved, with probabilities and thresholds fitted to `rows`.
 
@@ -68,7 +79,12 @@ def calibrate(
     diseased for a given number of referrals. It is about the highest at which each manifest with enough
     diseased reaches `sensitivity`. A disease with too few labels keeps its old calibration, and one
     with no positive label also keeps its old threshold. `min_normal` is fitted last, so it can only
-    raise the sensitivity. A photo counts once, however often it is listed.
+    raise the sensitivity. A photo counts once, however often it is listed. `stated` thresholds, by class,
+    then replace the fitted ones.
+
+    `held_out` is for photos that trained the network: the logits, by `photo_key`, of networks that were
+    trained alike without them. Only those photos are then used, with those logits. Since they are few,
+    the threshold must show `sensitivity` beyond chance, and not only reach it.
     """
     if not 0 < sensitivity <= 1:
         raise UsageError(
@@ -78,12 +94,14 @@ def calibrate(
     classes = manifest.labels["diseases"]
     settings = manifest.settings | ({} if refer is None else {"refers": refers_setting(classes, refer)})
     check_diagnoses(rows, classes)
+    rows = [row for row in rows if not held_out or photo_key(row.photo) in held_out]
     rows = once_each([row for row in rows if not np.isnan(eye_labels(row, classes)).all()], classes)
     labels = np.array([eye_labels(row, classes) for row in rows]).reshape(-1, len(classes))
     if _has_referring_disease(labels, settings).sum() < MIN_DISEASED:
         raise _too_few()
     screened = [
-        _screen(screener, row) for row in tqdm(rows, "calibrate", unit="photo", mininterval=2, delay=2)
+        _screen(screener, row, held_out[photo_key(row.photo)] if held_out else None)
+        for row in tqdm(rows, "calibrate", unit="photo", mininterval=2, delay=2)
     ]
 
     is_fundus = [bool(each.inputs) for each in screened]
@@ -93,52 +111,83 @@ def calibrate(
         -1, len(classes)
     )
     old = zip(settings["calibration_scale"], settings["calibration_bias"], strict=True)
-    fitted = [fit_platt(*columns) for columns in zip(logits.T, labels[is_fundus].T, old, strict=True)]
+    # A new network has no calibration to keep, and a rare class without one would decide for all.
+    least = 1 if held_out else MIN_OF_EACH_LABEL
+    fitted = [fit_platt(*each, least) for each in zip(logits.T, labels[is_fundus].T, old, strict=True)]
     settings["calibration_scale"], settings["calibration_bias"] = map(list, zip(*fitted, strict=True))
 
     moves = (labels == 1).any(0) & np.not_equal(classes, "normal")
-    has_min_normal = "min_normal" in manifest.graph("interpret_diseases").inputs  # format 1 has none
+    unfitted = {"min_normal": 0.0} if has_min_normal(manifest) else {}
 
     def at(threshold: float) -> dict[str, Any]:
         thresholds = np.where(moves, threshold, settings["thresholds"]).tolist()
-        return settings | {"thresholds": thresholds} | ({"min_normal": 0.0} if has_min_normal else {})
+        return settings | {"thresholds": thresholds} | unfitted
 
-    def caught(threshold: float) -> list[float]:
-        """The share of the diseased in each set that has enough of them, or in all together."""
+    def missed(threshold: float) -> list[tuple[int, int]]:
+        """The diseased cleared, and decided, in each set that has enough of them, or in all together."""
         sets = _judge(screener.pipeline, screened, at(threshold)).values()
         found = [each.outcomes[_has_referring_disease(each.labels, settings)] for each in sets]
         judged = [each for each in found if len(each) >= MIN_DISEASED] or [np.concatenate(found)]
         if len(judged[0]) < MIN_DISEASED:
             raise _too_few()
         # A retake is not a catch: the next photo may be cleared.
-        return [1 - (each == "no_finding").sum() / max(np.isin(each, DECIDED).sum(), 1) for each in judged]
+        return [(int((each == "no_finding").sum()), int(np.isin(each, DECIDED).sum())) for each in judged]
 
-    if min(caught(LOWEST_THRESHOLD)) < sensitivity:
+    def is_sensitive(threshold: float) -> bool:
+        if held_out:
+            return all(
+                count <= max(allowed_misses(total, sensitivity), 0) for count, total in missed(threshold)
+            )
+        return all(1 - count / max(total, 1) >= sensitivity for count, total in missed(threshold))
+
+    if not is_sensitive(LOWEST_THRESHOLD):
         raise UsageError(
             f"No threshold catches {sensitivity:.0%} of these diseased. Give a lower sensitivity."
         )
-    highest = _highest(
-        lambda threshold: min(caught(threshold)) >= sensitivity, LOWEST_THRESHOLD, HIGHEST_THRESHOLD
-    )
+    highest = _highest(is_sensitive, LOWEST_THRESHOLD, HIGHEST_THRESHOLD)
     # One patient lies just above that, and rounding would clear them. So go halfway to the next.
-    shares, floor = caught(highest), max(LOWEST_THRESHOLD, highest - 2 * MOST_MARGIN)
-    low = round((highest + _highest(lambda threshold: caught(threshold) != shares, floor, highest)) / 2, 4)
+    counts, floor = missed(highest), max(LOWEST_THRESHOLD, highest - 2 * MOST_MARGIN)
+    low = round((highest + _highest(lambda threshold: missed(threshold) != counts, floor, highest)) / 2, 4)
 
     fitted_settings = at(low)
-    if has_min_normal:
+    if has_min_normal(manifest):
         fitted_settings["min_normal"] = _fit_min_normal(screener.pipeline, screened, fitted_settings)
+    fitted_settings = with_stated(fitted_settings, manifest, stated or {})
+    sets = _judge(screener.pipeline, screened, fitted_settings)
     reached = {
         name: {
             "diseased_cleared": share(each.cleared[_has_referring_disease(each.labels, settings)]),
             "healthy_cleared": share(each.cleared[each.healthy]),
         }
-        for name, each in _judge(screener.pipeline, screened, fitted_settings).items()
+        for name, each in sets.items()
     }
     referring = [name for name, refers in zip(classes, settings["refers"], strict=True) if refers]
     limit = {"limited_to": referring} if {*classes} - {*referring} - {"normal"} else {}
-    scores = {"calibration": {"target_sensitivity": sensitivity, **limit, "threshold": low, "on": reached}}
-    # The old scores and sign-off were measured with the old thresholds.
-    refitted = with_settings(screener.pipeline, fitted_settings)
+    record: dict[str, Any] = {"target_sensitivity": sensitivity, **limit, "threshold": low, "on": reached}
+    if held_out:
+        record["out_of_fold"] = True
+        record["warnings"] = [sentence for each in sets.values() for sentence in limits(each)]
+        if any(allowed_misses(total, sensitivity) < 0 for _, total in counts):
+            record["warnings"].append(f"The diseased are too few to show a sensitivity of {sensitivity:.1%}.")
+    scores = {"calibration": record} | ({"stated_thresholds": dict(stated)} if stated else {})
+    return _refitted(screener.pipeline, fitted_settings, scores)
+
+
+def state_thresholds(
+    pipeline: Pipeline, stated: Mapping[str, float], refer: Iterable[str] | None = None
+) -> Bundle:
+    """The pipeline's bundle, unsaved, with these thresholds by class. Nothing is fitted."""
+    manifest = pipeline.manifest
+    settings = with_stated(manifest.settings, manifest, stated)
+    if refer is not None:
+        settings["refers"] = refers_setting(manifest.labels["diseases"], refer)
+    every = manifest.scores.get("stated_thresholds", {}) | dict(stated)
+    return _refitted(pipeline, settings, {"stated_thresholds": every})
+
+
+def _refitted(pipeline: Pipeline, settings: dict[str, Any], scores: dict[str, Any]) -> Bundle:
+    """Drops the old scores and sign-off, which were measured with the old thresholds."""
+    refitted = with_settings(pipeline, settings)
     files = {name: content for name, content in refitted.files.items() if name != SIGN_OFF}
     return Bundle(replace(refitted.manifest, scores=scores), files)
 
@@ -181,9 +230,11 @@ def _highest(holds: Callable[[float], bool], low: float, high: float) -> float:
     return low
 
 
-def fit_platt(logits: NDArray[Any], labels: NDArray[Any], old: tuple[float, float]) -> tuple[float, float]:
+def fit_platt(
+    logits: NDArray[Any], labels: NDArray[Any], old: tuple[float, float], least: int = MIN_OF_EACH_LABEL
+) -> tuple[float, float]:
     """Platt scaling's scale and bias, held towards `old` so that few labels move it little."""
-    if min((labels == 0).sum(), (labels == 1).sum()) < MIN_OF_EACH_LABEL:
+    if min((labels == 0).sum(), (labels == 1).sum()) < least:
         return old
     known = ~np.isnan(labels)
     design = np.column_stack([logits[known], np.ones(known.sum())])
@@ -196,7 +247,8 @@ def fit_platt(logits: NDArray[Any], labels: NDArray[Any], old: tuple[float, floa
     return (round(fit[0].item(), 4), round(fit[1].item(), 4)) if fit[0] > 0 else old
 
 
-def _screen(screener: Screener, row: Row) -> _Screened:
+def _screen(screener: Screener, row: Row, logits: Sequence[float] | None) -> _Screened:
+    """`logits`, if given, stand for the disease network's own."""
     manifest = screener.bundle.manifest
     try:
         result, tensors = screener.trace(row.photo, ["diseases"])
@@ -205,7 +257,12 @@ def _screen(screener: Screener, row: Row) -> _Screened:
     graphs = [graph for graph in manifest.graphs if graph.name in ("interpret_diseases", SIGNS_GRAPH)]
     read = {name for graph in graphs for name in (*graph.inputs, graph.only_if) if name}
     names = read - manifest.settings.keys()
-    return _Screened(Case(row, result.to_dict()), {name: tensors[name] for name in names if result.diseases})
+    inputs = {name: tensors[name] for name in names if result.diseases}
+    if inputs and logits is not None:
+        inputs["network_logits" if "network_logits" in inputs else "disease_logits"] = np.array(
+            logits, np.float32
+        )
+    return _Screened(Case(row, result.to_dict()), inputs)
 
 
 def _decide(pipeline: Pipeline, photo: _Screened, settings: dict[str, Any]) -> Case:
@@ -244,5 +301,5 @@ def _has_referring_disease(labels: NDArray[Any], settings: dict[str, Any]) -> ND
 def _too_few() -> TooFewLabels:
     return TooFewLabels(
         f"Fitting thresholds takes at least {MIN_DISEASED} patients or different photos with a disease "
-        "that refers, outside the rows that train or test. Add labelled photos."
+        "that refers, outside the rows that train or test. Add labelled photos, or state them with --threshold."
     )

@@ -72,8 +72,8 @@ def photos_in(
     for manifest in manifests:
         with contextlib.suppress(ManifestError):  # one that cannot be read trained nothing
             listed |= {row.photo for row in choose(manifest) if _size(row.photo) in sizes}
-    sizes, contents = set(map(_size, listed)), set(map(_content, listed))
-    return np.array([_size(row.photo) in sizes and _content(row.photo) in contents for row in rows], bool)
+    sizes, contents = set(map(_size, listed)), set(map(photo_key, listed))
+    return np.array([_size(row.photo) in sizes and photo_key(row.photo) in contents for row in rows], bool)
 
 
 def trained_on(rows: Sequence[Row], learned: Collection[str]) -> NDArray[np.bool_]:
@@ -101,16 +101,16 @@ def overlap_notes(bundle: Bundle, rows: Sequence[Row]) -> list[str]:
 
 
 def _by_photo(rows: Sequence[Row]) -> list[list[Row]]:
-    copies: dict[bytes | str, list[Row]] = {}
+    copies: dict[str, list[Row]] = {}
     for row in rows:
-        copies.setdefault(_content(row.photo), []).append(row)
+        copies.setdefault(photo_key(row.photo), []).append(row)
     return list(copies.values())
 
 
-def _content(photo: Path) -> bytes | str:
+def photo_key(photo: Path) -> str:
     """The file's hash, or its path if it cannot be read. Screening it then reports the cause."""
     try:
-        return hashlib.sha256(read_file(photo)).digest()
+        return hashlib.sha256(read_file(photo)).hexdigest()
     except PhotoError:
         return os.path.realpath(photo)
 

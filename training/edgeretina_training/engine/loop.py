@@ -39,19 +39,21 @@ def train(
     restart: bool = False,
     workers: int | None = None,
     teachers: Sequence[Run] = (),
+    last_step: int | None = None,
 ) -> Run:
     """Train one stage into the folder `out`, resuming the run that is there unless `restart` is set.
 
-    A run that stops at `max_minutes` is usable as it is. `start_from` replaces the recipe's
+    A run that stops at `max_minutes` or `last_step` is usable as it is. `start_from` replaces the recipe's
     starting weights. `workers` is the number of processes that make batches ahead.
     """
     deadline = time.monotonic() + 60 * (math.inf if max_minutes is None else max_minutes)
+    last_step = last_step or recipe.steps
     run = Run(Path(out), recipe, [Path(path).resolve() for path in data], origin=origin, fold=fold)
     run.teachers = [each.weights_sha256() for each in teachers]
     if not restart and (run.folder / RECORD).exists():
         run = Run.open(run.folder)
         run.require(recipe, data, fold, teachers)
-        if run.step >= recipe.steps:
+        if run.step >= last_step:
             return run
         if not (run.folder / CHECKPOINT).exists():
             raise RunError(f"{run.folder} has no {CHECKPOINT} to go on from. Give a new --out folder.")
@@ -86,7 +88,7 @@ def train(
             losses.append(trainer.learn(task_data, run.step, next(batches)))
             run.step += 1
             progress.update()
-            stopping = distributed.from_leader(run.step == recipe.steps or time.monotonic() > deadline)
+            stopping = distributed.from_leader(run.step == last_step or time.monotonic() > deadline)
             validating = is_leader and (stopping or run.step % validate_every == 0)
             if validating:
                 with torch.no_grad():

@@ -47,6 +47,7 @@ def train_stages(
     fold: Fold | None = None,
     workers: int | None = None,
     teachers: Sequence[Run] = (),
+    last_step: int | None = None,
 ) -> Run:
     """Train the last stage into `out`, and the earlier ones into its subfolders.
 
@@ -71,9 +72,8 @@ def train_stages(
         share = stage.steps / sum(each.steps for each in stages[index:])
         start = parent.start_for(stage) if parent and (is_outdated or not earlier) else None
         left = max(0.0, deadline - time.monotonic()) / 60
-        parent = train(
-            stage, data, folder, share * left, cache, start, origin, fold, is_outdated, workers, teachers
-        )
+        rest = (fold, is_outdated, workers, teachers, last_step if folder == out else None)
+        parent = train(stage, data, folder, share * left, cache, start, origin, *rest)
     assert parent
     return parent
 

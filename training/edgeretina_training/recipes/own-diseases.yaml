@@ -1,4 +1,4 @@
-# Your own classes, from the 0/1 columns. Give --start-from training/pretrained/diseases.
+# Your own classes, from the 0/1 columns or a column of diagnoses. Give --start-from training/pretrained/diseases.
 task: diseases
 steps: 600
 batch_size: 16
@@ -14,3 +14,4 @@ settings:
   calm_share: 0.35
   balancing: 0.25
   twins: 3
+  threshold_folds: 3

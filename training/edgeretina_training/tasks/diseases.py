@@ -12,16 +12,19 @@ import torch.nn.functional as F
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from edgeretina_runtime.datasets.diagnoses import CLASSES
+from edgeretina_runtime.datasets.diagnoses import CLASSES, read_diagnosis
 from edgeretina_runtime.datasets.labels import (
     ODIR_LETTERS,
     check_diagnoses,
     diagnosed_classes,
+    diagnosis_text,
     eye_labels,
     zero_one_columns,
 )
-from edgeretina_runtime.datasets.manifests import Row, column_name
+from edgeretina_runtime.datasets.manifests import Row
+from edgeretina_runtime.datasets.own_classes import class_name, phrase_classes
 from edgeretina_runtime.errors import ManifestError, RunError
+from edgeretina_runtime.evaluation.calibration import MIN_DISEASED, count_diseased
 from edgeretina_runtime.evaluation.scoring import auc, odir_score
 
 from ..data.disease_batches import Augmentation, DiseaseBatches
@@ -64,18 +67,26 @@ class Settings(Augmentation):
     heads: int = 0  # 0 for the backbone's own
     backbone_options: dict[str, Any] = field(default_factory=dict)  # for timm, such as a ViT's img_size
     frozen: list[str] = field(default_factory=list)  # name prefixes of parameters that are not trained
+    threshold_folds: int = 0  # also trained, if the validation rows are too few to fit the thresholds
 
     def __post_init__(self) -> None:
+        if not isinstance(self.threshold_folds, int) or self.threshold_folds < 0 or self.threshold_folds == 1:
+            raise ValueError("threshold_folds must be 0, or a whole number from 2")
         if self.single_label and self.helper_classes:
             raise ValueError("single_label takes no helper_classes")
 
     def from_columns(self, rows: Sequence[Row]) -> dict[str, Any]:
         found = list(ODIR_LETTERS) if any(row.text("keywords") for row in rows) else zero_one_columns(rows)
-        classes = [column_name(name) for name in self.classes] or found or diagnosed_classes(rows)
-        if not classes:
-            raise ManifestError("No column holds both 0 and 1 and nothing else. Add one for each disease.")
+        classes = self._named(self.classes or found, rows) or diagnosed_classes(rows)
+        if not classes or (classes == ["normal"] and not self.classes and not found):
+            raise ManifestError(
+                "No column holds both 0 and 1 and nothing else, and no diagnosis names a disease. "
+                "Add a 0/1 column for each disease, or a Diagnosis column of words."
+            )
         if not self.classes:
-            log.warning("The classes are: %s.", ", ".join(classes))
+            _describe(classes, rows)
+            if found and found != list(ODIR_LETTERS) and any(map(diagnosis_text, rows)):
+                log.warning("They are the 0/1 columns. To learn the diagnoses instead, remove those columns.")
         counts = sum(
             (eye_labels(row, self.optional_classes) == 1 for row in rows),
             np.zeros(len(self.optional_classes)),
@@ -83,6 +94,40 @@ class Settings(Augmentation):
         if rare := list(itertools.compress(self.optional_classes, counts < LEAST_OPTIONAL)):
             log.warning("These classes are left out, since too few rows have them: %s.", ", ".join(rare))
         return {"classes": [name for name in classes if name not in rare]}
+
+    @staticmethod
+    def _named(given: Sequence[str], rows: Sequence[Row]) -> list[str]:
+        """The classes' names in a bundle. One that is no column may be spelt as its diagnosis is."""
+        columns = {column for row in rows for column in row.cells}
+        names = [class_name(name) for name in given]
+        spelt = ([] if name in columns else phrase_classes([name]) for name in names)
+        return list(
+            dict.fromkeys(
+                each[0] if len(each) == 1 else name for name, each in zip(names, spelt, strict=True)
+            )
+        )
+
+    def needs_folds(self, rows: Sequence[Row], val: Sequence[Row]) -> bool:
+        """Whether `val` has too few diseased to fit the thresholds, and all the `rows` have enough."""
+        held_out, in_all = count_diseased(val, self.classes), count_diseased(rows, self.classes)
+        if held_out >= MIN_DISEASED:
+            return False
+        if in_all < MIN_DISEASED:
+            log.warning(
+                "Fitting thresholds takes %d diseased patients whom the starting weights never saw, and "
+                "there are %d. Add some, or state the thresholds with `export --threshold`.",
+                MIN_DISEASED,
+                in_all,
+            )
+            return False
+        log.warning(
+            "The validation rows have only %d diseased, so %d folds are also trained, to fit the thresholds "
+            "on all %d.",
+            held_out,
+            self.threshold_folds,
+            in_all,
+        )
+        return True
 
     def network(self, pretrained: bool) -> nn.Module:
         options = {"drop_path_rate": self.drop_path} if self.drop_path else {}
@@ -101,12 +146,15 @@ class Settings(Augmentation):
         return network
 
     def inheriting(self, parent: Settings, weights: Weights, pretrained: bool) -> tuple[nn.Module, Weights]:
-        """A class that the parent knew keeps its weights, and a new one starts from zero weights."""
+        """A class that the parent knew keeps its weights, and so does a known phrase for one, such as `npdr`.
+
+        A new one starts from zero weights.
+        """
         known, names = parent.classes + parent.helper_classes, self.classes + self.helper_classes
         network = self.network(pretrained=False)
         own = network.state_dict()
         weights = own | {name: weight for name, weight in weights.items() if name in own}  # but a mimic head
-        return network, with_outputs(weights, "head", known, names, new_bias=-2)
+        return network, with_outputs(weights, "head", known, [_nearest(name, known) for name in names], -2)
 
     def task_data(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> DiseaseData:
         return DiseaseData(self, train, val, cache)
@@ -123,7 +171,10 @@ class DiseaseData:
         self.names = settings.classes + settings.helper_classes
         check_diagnoses([*train, *val], self.names)
         rows, labels = self._labelled(train, presumed_labels if settings.presume_healthy else eye_labels)
-        unseen = [name for index, name in enumerate(settings.classes) if not (labels[:, index] == 1).any()]
+        self.val_rows, self.val_labels = self._labelled(val, eye_labels)
+        # A rare class may have all its photos in the fold that is left out.
+        counted = torch.cat([labels, self.val_labels]) if settings.threshold_folds and rows else labels
+        unseen = [name for index, name in enumerate(settings.classes) if not (counted[:, index] == 1).any()]
         if unseen:
             raise ManifestError(
                 f"No training row is labelled with {', '.join(unseen)}, so the network could never find it. "
@@ -137,8 +188,7 @@ class DiseaseData:
         self.batches = DiseaseBatches(settings, squares, labels, self.names, chances)
         odds = (labels < 0.5).sum(0).clamp(min=1) / (labels > 0.5).sum(0).clamp(min=1)
         self.positive_weights = (odds**settings.positive_weight).to(self.batches.photos.device)
-        val, self.val_labels = self._labelled(val, eye_labels)
-        self.val_squares = cache.load(val, settings.size_px)
+        self.val_squares = cache.load(self.val_rows, settings.size_px)
 
     def _labelled(self, rows: Sequence[Row], read: Callable[..., Any]) -> tuple[list[Row], Tensor]:
         labels = np.array([read(row, self.names) for row in rows], np.float32).reshape(-1, len(self.names))
@@ -220,6 +270,28 @@ class DiseaseData:
                 "score"
             ]
         return scores
+
+
+def _describe(classes: Sequence[str], rows: Sequence[Row]) -> None:
+    check_diagnoses(rows, classes)
+    labels = np.array([eye_labels(row, classes) for row in rows])
+    counts = dict(zip(classes, (labels == 1).sum(0), strict=True))
+    log.warning("The classes are: %s.", ", ".join(classes))
+    log.warning("Their photos: %s.", ", ".join(f"{name} {count}" for name, count in counts.items()))
+    if "normal" in classes:
+        log.warning("`normal` is the healthy class. Every other class is a disease, and refers.")
+    elif not (labels == 0).all(1).any():
+        log.warning("No photo is free of every class, and each refers. Write Healthy for the healthy eyes.")
+    if rare := [name for name, count in counts.items() if count < LEAST_OPTIONAL]:
+        log.warning(
+            "Under %d photos are too few to learn or score a class: %s.", LEAST_OPTIONAL, ", ".join(rare)
+        )
+
+
+def _nearest(name: str, known: Sequence[str]) -> str:
+    """The first of the `known` classes that the name means, as `npdr` means retinopathy, or else the name."""
+    meant = set() if name in known or name in CLASSES else read_diagnosis(name).findings
+    return next((each for each in known if each in meant), name)
 
 
 def _view(pixels: Tensor, settings: Settings) -> Tensor:
