@@ -28,10 +28,14 @@ def add_bundle_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_refer(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--refer", nargs="+", metavar="DISEASE", help="the diseases whose flag refers")
+
+
 @contextlib.contextmanager
-def needs_extra(extra: str) -> Iterator[None]:
+def needs_extra(extra: str, any_python: bool = False) -> Iterator[None]:
     """Wraps imports that a plain install lacks, and turns their failure into advice on what to install."""
-    if problem := too_old_for("This command"):
+    if not any_python and (problem := too_old_for("This command")):
         raise UsageError(problem)
     try:
         yield

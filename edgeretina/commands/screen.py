@@ -9,7 +9,7 @@ from pathlib import Path
 
 from edgeretina_runtime.results.examine import ORIENTATIONS
 
-from . import add_bundle_arguments
+from . import add_bundle_arguments, add_refer
 
 _ERRORS_SHOWN = 20
 
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_batch_arguments(parser)
     parser.add_argument("--no-masks", dest="masks", action="store_false", help="write no full-size masks")
     parser.add_argument("--tasks", nargs="+", metavar="TASK", help="such as vessels (default: all)")
-    parser.add_argument("--refer", nargs="+", metavar="DISEASE", help="the diseases whose flag refers")
+    add_refer(parser)
     parser.add_argument("--orientation", choices=ORIENTATIONS, default="upright")
     parser.add_argument("--microns-per-px", type=float, metavar="X", help="the scale on the retina")
 

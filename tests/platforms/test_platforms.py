@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+from running_service import call, started
 from sample_photo import demo_photo
 
 from edgeretina.cli import main
@@ -120,3 +121,21 @@ def test_on_jetpack_6_the_demo_runs_and_training_says_what_it_needs(tmp_path):
         refused = edgeretina(*command)
         (line,) = refused.stderr.splitlines()
         assert refused.returncode == 2 and "needs Python 3.14 or later, and this is 3.10" in line
+
+
+def test_on_jetpack_6_the_service_runs_with_its_extra_and_asks_for_it_without():
+    oldest = part("oldest")
+    python = oldest / "python/bin/python3.10"
+
+    def environment(*extras):
+        folders = [REPOSITORY, REPOSITORY / "runtime", oldest / "site", *extras]
+        return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
+
+    command = [python, "-m", "edgeretina", "serve", "--port", "0"]
+    plain = subprocess.run(command, env=environment(), capture_output=True, text=True, timeout=60)
+    assert plain.returncode == 2 and "pip install '.[serve]'" in plain.stderr
+    with started(python=python, env=environment(oldest / "serve")) as (process, port):
+        assert "glaucoma" in call(port, demo_photo().read_bytes()).body["diseases"]
+        assert call(port, b"no photo").status == 422
+        process.terminate()
+        assert process.wait(60) == 0

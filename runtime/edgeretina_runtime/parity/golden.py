@@ -98,10 +98,14 @@ def check_golden(pipeline: Pipeline, changes: Iterable[str] = ()) -> Verdict:
 
 
 def require_golden(bundle: Bundle, backend: Backend) -> None:
-    verdict = check_golden(Pipeline(bundle, backend))
+    require_golden_of(Pipeline(bundle, backend))
+
+
+def require_golden_of(pipeline: Pipeline) -> None:
+    verdict = check_golden(pipeline)
     if not verdict.passed:
         raise BackendError(
-            f"The {backend.name} backend does not give the reference's answers here, so it must "
+            f"The {pipeline.backend.name} backend does not give the reference's answers here, so it must "
             f"not screen. {' '.join(verdict.problems[:3])} `edgeretina parity --out DIR` shows the rest."
         )
 
