@@ -32,9 +32,10 @@ class Traced:
         return name_outputs(self.tensors, photo, tasks, bundle, "onnxruntime")
 
     def answers(self, bundle):
-        """The browser's own result. Python only lays the browser's maps on the photo."""
+        """The browser's own result. From its tensors, Python adds the masks and the measurements it lacks."""
         answers = Answers.from_trace(self.named_by_python(bundle), self.tensors, bundle.manifest)
-        return replace(answers, result=self.result)
+        measurements = answers.result["measurements"] | self.result["measurements"]
+        return replace(answers, result=self.result | {"measurements": measurements})
 
 
 def trace_in_chromium(bundle, photos, scratch):

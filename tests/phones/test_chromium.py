@@ -129,6 +129,9 @@ def test_both_hosts_judge_a_patient_alike(traced, screener):
         judged = judge_patient(screener.pipeline, rows, [row["eye"] for row in rows])
         assert trace.patient == {
             "outcome": judged.outcome,
+            "explanation": judged.explanation,
+            "limited_to": None,
+            "urgent": False,
             "diseases": {name: disease.to_dict() for name, disease in judged.diseases.items()},
             **{
                 eye: rows[judged.deciding[eye]] if eye in judged.deciding else None

@@ -27,18 +27,18 @@ class Arms:
     step: Indices  # 1 or -1, away from the junction
 
     @classmethod
-    def of(cls, lines: CentreLines) -> Arms:
-        before, after = lines.junctions
-        is_spur = (np.minimum(before, after) == 0) & (
-            lines.counts < np.maximum(MIN_TWIG_PX, 1.5 * lines.widths)
-        )
+    def of(cls, lines: CentreLines, junctions: NDArray[Any] | None = None) -> Arms:
+        """`junctions` replaces the lines' own numbers, (2, segments) with 0 for a free end."""
+        junctions = lines.junctions if junctions is None else junctions
+        before, after = junctions
+        is_spur = (np.minimum(before, after) == 0) & _is_short(lines)
         # Two segments between the same junctions are the sides of a hole in one vessel.
         pair = np.minimum(before, after).astype(np.int64) << 32 | np.maximum(before, after)
         is_first = np.zeros(len(pair), bool)
         is_first[np.unique(pair * 2 + lines.kinds, return_index=True)[1]] = True
         kept = ~is_spur & (before != after) & (is_first | (np.minimum(before, after) == 0))
-        end, segment = np.nonzero((lines.junctions > 0) & kept)
-        junction = np.unique(lines.junctions[end, segment], return_inverse=True)[1]
+        end, segment = np.nonzero((junctions > 0) & kept)
+        junction = np.unique(junctions[end, segment], return_inverse=True)[1]
         order = junction.argsort(kind="stable")
         end, segment = end[order], segment[order]
         return cls(
@@ -54,19 +54,37 @@ class Arms:
         return self.start + self.step * np.minimum(distance, lines.counts[self.segment] - 1).astype(np.intp)
 
 
-def bifurcations(lines: CentreLines, arms: Arms) -> tuple[Indices, NDArray[Any], NDArray[Any]]:
-    """The kind, place and angle in degrees of each junction of three arms of one kind.
+def _is_short(lines: CentreLines) -> NDArray[np.bool_]:
+    return np.asarray(lines.counts < np.maximum(MIN_TWIG_PX, 1.5 * lines.widths))
 
-    The angle is the least of the three, and NaN where an arm is too short to have a heading.
+
+def _merged_junctions(lines: CentreLines) -> NDArray[Any]:
+    """Gives one number to junctions that short segments join. Thinning leaves such knots in wide vessels."""
+    numbers, ends = np.unique(np.append(0, lines.junctions), return_inverse=True)
+    ends, merged = ends[1:].reshape(2, -1), np.arange(len(numbers))
+    links = ends[:, _is_short(lines) & (ends.min(0) > 0)]
+    while (merged[links[0]] != merged[links[1]]).any():
+        np.minimum.at(merged, links.ravel(), np.tile(merged[links].min(0), 2))
+        merged = merged[merged]
+    return merged[ends]
+
+
+def bifurcations(lines: CentreLines) -> tuple[Indices, NDArray[Any], NDArray[Any]]:
+    """The kind, place and angle in degrees of each fork. A junction has one for each arm of a kind past two.
+
+    The angle is the least of the three, and NaN where there are more arms, or one too short for a heading.
     """
-    met = arms.kinds_met(lines)
-    three = np.flatnonzero((met.sum(0) == 3) & (met.max(0) == 3)).reshape(-1, 3)
+    arms = Arms.of(lines, _merged_junctions(lines))
+    keys = 2 * arms.junction + lines.kinds[arms.segment]
+    order, sizes = keys.argsort(kind="stable"), np.bincount(keys)
+    firsts = np.repeat(sizes.cumsum() - sizes, np.maximum(sizes - 2, 0))
+    three = order[firsts[:, None] + np.arange(3)]
     # Until the branches part, their centre lines bend towards each other.
     parted = np.minimum(1.5 * lines.widths[arms.segment], lines.counts[arms.segment] // 3)
     near, far = (lines.points[arms.point_at(lines, parted + more)] for more in (0, HEADING_POINTS))
     headings = (far - near)[three]
     angles = np.abs(np.angle(headings * np.roll(headings, 1, 1).conj(), deg=True)).min(1)
-    angles[(lines.counts[arms.segment[three]] < MIN_TWIG_PX).any(1)] = np.nan
+    angles[(lines.counts[arms.segment[three]] < MIN_TWIG_PX).any(1) | (sizes[keys[three[:, 0]]] > 3)] = np.nan
     return lines.kinds[arms.segment[three[:, 0]]], lines.points[arms.start[three]].mean(1), angles
 
 

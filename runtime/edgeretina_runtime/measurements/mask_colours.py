@@ -40,7 +40,7 @@ def dim_colours(picture: NDArray[np.uint8]) -> str:
 
 def too_dark(picture: NDArray[np.uint8]) -> str:
     """Finds marks that a cut at half brightness would lose: class numbers, or a dark red or blue."""
-    red, blue = int(picture[..., 0].max()), int(picture[..., 2].max())
+    red, blue = int(np.max(picture[..., 0])), int(np.max(picture[..., 2]))
     if 0 < max(red, blue) <= 127 or _DARK < min(red, blue) <= 127:
         return f"has red no brighter than {red} and blue no brighter than {blue}, of 255"
     return ""

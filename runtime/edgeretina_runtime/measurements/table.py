@@ -69,7 +69,7 @@ def _from_centre_lines(lines: CentreLines, tensors: Tensors) -> dict[str, Any]:
     disc_px = 2 * lines.disc[1] if lines.disc else math.nan
     chosen = {zone: lines.within(lines.points, zone) for zone in (None, *ZONES)}
     bends, arms, mask = Bends(lines), Arms.of(lines), tensors["vessel_mask"]
-    kinds, places, angles = bifurcations(lines, arms)
+    kinds, places, angles = bifurcations(lines)
     broken_kinds, broken_places = broken_branches(lines, mask)
 
     pairs: dict[tuple[str, str | None], Any] = {
