@@ -155,6 +155,15 @@ def test_a_break_in_one_vessel_is_no_bifurcation():
     assert measure(picture)["vein_bifurcations"].value == 0
 
 
+@pytest.mark.parametrize(
+    ("rows", "columns"), [([303, 301, 300], [340, 344, 344]), ([295, 302, 301], [346, 347, 353])]
+)
+def test_pinholes_in_a_wide_vessel_are_no_bifurcations(rows, columns):
+    picture = draw(blank(), "vein", ray(200 + 300j, 0, 300), 18)
+    picture[rows, columns] = 0
+    assert measure(picture)["vein_bifurcations"].value == 0
+
+
 def test_a_thread_that_joins_two_vessels_leaves_the_avr_as_it_was():
     picture, outline = spokes(7, 10)
     apart = measure(picture, outline)["avr"].value
