@@ -34,7 +34,7 @@ def test_the_guide_leads_to_a_bundle_with_the_users_class_names(tiny_manifest, t
             "eye": row.eye,
             "split": row.split,
         }
-        rows.append(cells | {"normal": row.text("normal"), "Toxoplasmosis": row.text("spots")})
+        rows.append(cells | {"Diagnosis": "Toxoplasmosis" if row.number("spots") else "Healthy"})
     write_manifest(Path("labels.csv"), rows)
 
     guide = (REPOSITORY / "docs" / "own-data.md").read_text(encoding="utf-8")
@@ -43,8 +43,12 @@ def test_the_guide_leads_to_a_bundle_with_the_users_class_names(tiny_manifest, t
         assert main(shlex.split(command) + shorter * command.startswith("train")) == 0
 
     with Path("results/results.csv").open(encoding="utf-8-sig") as file:
-        found = {row["source"]: float(row["toxoplasmosis_probability"]) for row in csv.DictReader(file)}
-    assert found["photos/1-left.jpg"] > 0.5 > found["photos/0-left.jpg"]
+        found = {row["source"]: row for row in csv.DictReader(file)}
+    diseased, healthy = found["photos/1-left.jpg"], found["photos/0-left.jpg"]
+    assert float(diseased["toxoplasmosis_probability"]) > 0.5 > float(healthy["toxoplasmosis_probability"])
+    assert float(healthy["normal_probability"]) > 0.5 > float(diseased["normal_probability"])
+    assert diseased["outcome"] == "refer"
+    assert "They may clear nobody" in Path("bundle-verdict.md").read_text(encoding="utf-8")
 
 
 def int8_bundle(recipe, changes, manifest, cache, folder):

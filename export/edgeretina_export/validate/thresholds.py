@@ -35,16 +35,20 @@ class Fitting:
         try:
             return calibrate(screener, samples.validation, self.sensitivity, stated=self.stated).manifest
         except TooFewLabels as error:
-            lack = error
+            lack = str(error)
         if earlier:  # the folds speak of the given weights, and the gates compare the new ones with those
             return earlier
         if self.held_out:
             rows = samples.training + samples.validation
             try:
                 return calibrate(screener, rows, self.sensitivity, None, self.stated, self.held_out).manifest
-            except TooFewLabels as error:
-                lack = error
-        log.warning("%s Those that are not stated are cautious defaults, which may clear nobody.", lack)
+            except TooFewLabels:
+                lack = (
+                    f"The run's folds answered under {MIN_DISEASED} diseased patients in these manifests. "
+                    "Give --data the manifests that trained it, or state the thresholds with --threshold."
+                )
+        if {*screener.bundle.manifest.labels["diseases"]} - {*self.stated}:
+            log.warning("%s Those that are not stated are cautious defaults, which may clear nobody.", lack)
         if self.stated:
             return state_thresholds(screener.pipeline, self.stated).manifest
         return screener.bundle.manifest
@@ -63,7 +67,7 @@ def caveats(manifest: BundleManifest, validation: Subjects, is_retrained: bool) 
         if {*classes} - {*stated}:
             yield (
                 f"The thresholds{' that were not stated' * bool(stated)}, which are defaults for lack of labels: "
-                f"fitting takes {MIN_DISEASED} diseased. Run `edgeretina calibrate`."
+                f"fitting takes {MIN_DISEASED} diseased. They may clear nobody. Run `edgeretina calibrate`."
             )
         yield from (
             f"On the validation rows: {sentence}" for sentence in limits(validation) if validation.rows

@@ -57,6 +57,7 @@ def train_with_folds(
     earlier = [path for run in [*filter(None, [parent]), *teachers] for path in run.data]
     is_learned = photos_in(rows, earlier, lambda manifest: split_rows([manifest])["train"])
     unseen = [row for row, learned in zip(rows, is_learned, strict=True) if not learned]
+    task.warn_of_unlearned(splits["train"])
     if not task.needs_folds(unseen, splits["val"]):
         return train(out, minutes)
 
@@ -102,7 +103,9 @@ def held_out_logits(run: Run) -> dict[str, list[float]]:
 
 
 def _answers(fold: Run, cache: SquareCache) -> dict[str, list[float]]:
-    task_data: Any = fold.task.task_data(*fold.rows(), cache)
+    """Leaves out a photo of which the fold learned a copy, since that answer would be too good."""
+    train, val = fold.rows()
+    task_data: Any = fold.task.task_data(train, val, cache)
     if not task_data.val_rows:
         return {}
     network = fold.network().to(training_device())
@@ -111,4 +114,6 @@ def _answers(fold: Run, cache: SquareCache) -> dict[str, list[float]]:
             lambda view: [output.cpu() for output in forward(network, view)], task_data.val_squares
         )
     reported = logits[:, : len(task_data.settings.classes)].tolist()
-    return {photo_key(row.photo): each for row, each in zip(task_data.val_rows, reported, strict=True)}
+    learned = {photo_key(row.photo) for row in train}
+    answers = zip(task_data.val_rows, reported, strict=True)
+    return {key: each for row, each in answers if (key := photo_key(row.photo)) not in learned}

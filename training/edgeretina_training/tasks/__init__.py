@@ -49,7 +49,7 @@ class Task(Protocol):
 
     A task may also have `from_columns(rows)`, which gives the settings that it takes from the manifests,
     and `inheriting(parent, weights, pretrained)`, which fits another run's weights to its network.
-    One with `threshold_folds` also has `needs_folds(rows, val)`; see `engine/held_out.py`.
+    One with `threshold_folds` also has `needs_folds` and `warn_of_unlearned`; see `engine/held_out.py`.
     """
 
     def network(self, pretrained: bool) -> nn.Module: ...

@@ -107,6 +107,14 @@ class Settings(Augmentation):
             )
         )
 
+    def warn_of_unlearned(self, train: Sequence[Row]) -> None:
+        """A rare phrase may be in the validation rows alone, which is no reason to refuse a spreadsheet."""
+        counts = sum((eye_labels(row, self.classes) == 1 for row in train), np.zeros(len(self.classes)))
+        if unlearned := list(itertools.compress(self.classes, counts == 0)):
+            log.warning(
+                "No training row has these classes, so they are not learned: %s.", ", ".join(unlearned)
+            )
+
     def needs_folds(self, rows: Sequence[Row], val: Sequence[Row]) -> bool:
         """Whether `val` has too few diseased to fit the thresholds, and all the `rows` have enough."""
         held_out, in_all = count_diseased(val, self.classes), count_diseased(rows, self.classes)

@@ -1,0 +1,45 @@
+"""Trains on 150 photos from another camera, as docs/own-data.md does, and scores the set's other photos.
+
+The photos are drawn from REFUGE's `train` rows, and their labels become one `Diagnosis` column.
+"""
+
+import argparse
+import csv
+import random
+from collections.abc import Sequence
+from pathlib import Path
+
+from edgeretina.cli import main
+from edgeretina_runtime.datasets.manifests import Row, read_manifest
+
+START = Path(__file__).parents[1] / "training" / "pretrained" / "diseases"
+
+
+def write_sheet(path: Path, rows: Sequence[Row]) -> Path:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        cells = [(row.photo.resolve(), "Glaucoma" if row.number("glaucoma") else "Healthy") for row in rows]
+        csv.writer(file).writerows([("Image", "Diagnosis"), *cells])
+    return path
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("manifest", type=Path, help="REFUGE's")
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--photos", type=int, default=150)
+    parser.add_argument("--minutes", type=float, default=4)
+    options = parser.parse_args()
+
+    rows, out = read_manifest(options.manifest), options.out
+    chosen = random.Random(0).sample([row for row in rows if row.split == "train"], options.photos)
+    out.mkdir(parents=True, exist_ok=True)
+    own = write_sheet(out / "labels.csv", chosen)
+    others = write_sheet(out / "others.csv", [row for row in rows if row not in chosen])
+    budget = ["--max-minutes", options.minutes]
+    for command in (
+        ["train", "own-diseases", "--data", own, "--start-from", START, "--out", out / "run", *budget],
+        ["export", out / "run", "--out", out / "bundle"],
+        ["evaluate", "--data", others, "--bundle", out / "bundle", "--json", out / "figures.json"],
+    ):
+        if status := main(list(map(str, command))):
+            raise SystemExit(status)
