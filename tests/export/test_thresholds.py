@@ -1,4 +1,4 @@
-"""Where an export's thresholds come from. The shipped bundle stands for the run, and the folds' answers are given."""
+"""Where an export's thresholds come from. The shipped bundle stands for the run."""
 
 import numpy as np
 import pytest

@@ -31,7 +31,7 @@ class Fitting:
     def fit(
         self, screener: Screener, samples: Samples, earlier: BundleManifest | None = None
     ) -> BundleManifest:
-        """The manifest with its thresholds. `earlier` is that of the network before it was pruned or tuned."""
+        """The manifest with its thresholds. `earlier` is the network's before it was pruned or tuned."""
         try:
             return calibrate(screener, samples.validation, self.sensitivity, stated=self.stated).manifest
         except TooFewLabels as error:
@@ -55,7 +55,7 @@ class Fitting:
 
 
 def caveats(manifest: BundleManifest, validation: Subjects, is_retrained: bool) -> Iterator[str]:
-    """Sentences for the verdict, on what the thresholds do not show. `validation` has the bundle's outcomes."""
+    """Sentences on what the thresholds do not show. `validation` has the bundle's outcomes."""
     fitted, stated = manifest.scores.get("calibration"), manifest.scores.get("stated_thresholds", {})
     classes = manifest.labels["diseases"]
     if misnamed := [name for name in classes if name != "normal" and means_healthy(name)]:
@@ -66,8 +66,9 @@ def caveats(manifest: BundleManifest, validation: Subjects, is_retrained: bool) 
     if not fitted:
         if {*classes} - {*stated}:
             yield (
-                f"The thresholds{' that were not stated' * bool(stated)}, which are defaults for lack of labels: "
-                f"fitting takes {MIN_DISEASED} diseased. They may clear nobody. Run `edgeretina calibrate`."
+                f"The thresholds{' that were not stated' * bool(stated)}, which are defaults "
+                f"for lack of labels: fitting takes {MIN_DISEASED} diseased. They may clear nobody. "
+                "Run `edgeretina calibrate`."
             )
         yield from (
             f"On the validation rows: {sentence}" for sentence in limits(validation) if validation.rows
@@ -76,8 +77,8 @@ def caveats(manifest: BundleManifest, validation: Subjects, is_retrained: bool) 
         yield "New patients, since the thresholds were fitted on these. Run `edgeretina evaluate`."
     else:
         yield (
-            "New patients, other cameras, and diseases that these photos lack. The thresholds were fitted over "
-            "folds, to networks that were trained like this one"
+            "New patients, other cameras, and diseases that these photos lack. The thresholds were fitted "
+            "over folds, to networks that were trained like this one"
             + " before it was pruned or tuned" * is_retrained
             + ". Run `edgeretina evaluate` on other photos."
         )
@@ -85,7 +86,7 @@ def caveats(manifest: BundleManifest, validation: Subjects, is_retrained: bool) 
             if healthy := reached["healthy_cleared"]:
                 low, high = healthy["interval"]
                 yield (
-                    f"Over the folds of {name}: {healthy['count']} of {healthy['total']} healthy were cleared. "
-                    f"The true share may be from {low:.0%} to {high:.0%}."
+                    f"Over the folds of {name}: {healthy['count']} of {healthy['total']} healthy were "
+                    f"cleared. The true share may be from {low:.0%} to {high:.0%}."
                 )
         yield from (f"Over the folds: {sentence}" for sentence in fitted["warnings"])

@@ -1,4 +1,4 @@
-"""A user's own classes, from a diagnosis in words. Each distinct phrase is a class, and health is `normal`."""
+"""A user's own classes, from diagnoses in words. Each distinct phrase is a class, and health is `normal`."""
 
 from __future__ import annotations
 

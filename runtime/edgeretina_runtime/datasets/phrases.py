@@ -51,7 +51,8 @@ MEANINGS: dict[tuple[str, ...], str] = {
     ("normal",): """normal, normal fundus, fundus normal, normal retina, normal eye, normal exam, healthy,
         healthy eye, healthy retina, healthy fundus, unremarkable, within normal limits, wnl, nad,
         no abnormality, no abnormalities, no abnormality detected, no finding, no findings, no disease,
-        no pathology, healthy eyes, normal eyes, healthy control, normal control, no abnormalities detected""",
+        no pathology, healthy eyes, normal eyes, healthy control, normal control,
+        no abnormalities detected""",
     # Remarks on the photo, which say nothing of the eye.
     (): """lens dust, low image quality, poor image quality, low quality, poor quality, image offset,
         optic disc photographically invisible, no fundus image, anterior segment image, ungradable,

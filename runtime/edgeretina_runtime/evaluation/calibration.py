@@ -301,5 +301,6 @@ def _has_referring_disease(labels: NDArray[Any], settings: dict[str, Any]) -> ND
 def _too_few() -> TooFewLabels:
     return TooFewLabels(
         f"Fitting thresholds takes at least {MIN_DISEASED} patients or different photos with a disease "
-        "that refers, outside the rows that train or test. Add labelled photos, or state them with --threshold."
+        "that refers, outside the rows that train or test. "
+        "Add labelled photos, or state the thresholds with --threshold."
     )
