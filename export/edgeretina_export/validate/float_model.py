@@ -68,7 +68,7 @@ class FloatModel:
         if earlier and earlier.weights["diseases"] == self.weights["diseases"]:
             fitted = earlier.bundle.manifest
         else:
-            fitted = fitting.fit(fitter, samples, earlier and earlier.bundle.manifest)
+            fitted = fitting.fit(fitter, samples, earlier.bundle.manifest if earlier else None)
         bundle = replace(
             bundle, manifest=replace(bundle.manifest, settings=fitted.settings, scores=fitted.scores)
         )
