@@ -1,4 +1,4 @@
-"""Check a bundle's networks for phones, and write .ort files for a reduced ONNX Runtime build."""
+"""Write a bundle as one ONNX file or as .ort files for native apps, or check its networks for Core ML."""
 
 from __future__ import annotations
 
@@ -10,7 +10,14 @@ from . import add_bundle_folder, needs_extra
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_bundle_folder(parser)
-    parser.add_argument(
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument(
+        "--single-file",
+        type=Path,
+        metavar="OUT.onnx",
+        help="write the whole bundle as one graph: pixels in, results out",
+    )
+    form.add_argument(
         "--out",
         type=Path,
         metavar="BUNDLE",
@@ -19,6 +26,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    return _write_single_file(options) if options.single_file else _check_and_convert(options)
+
+
+def _write_single_file(options: argparse.Namespace) -> int:
+    from edgeretina_runtime.atomic_write import atomic_write
+    from edgeretina_runtime.backends.interface import SEAL
+    from edgeretina_runtime.bundle.folder import Bundle
+    from edgeretina_runtime.errors import UsageError
+
+    path = options.single_file
+    if path.suffix != ".onnx" or path.is_dir():
+        raise UsageError(f"{path} is not the name of an ONNX file. Give one such as edgeretina.onnx.")
+    if (path.parent / SEAL).exists():
+        raise UsageError(
+            f"{path} is inside a bundle, which must stay as it was written. Give another folder."
+        )
+    with needs_extra("export"):
+        from edgeretina_export.package.single_file import to_single_file
+
+    bundle = Bundle.open(options.bundle)
+    content = to_single_file(bundle)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_write(path) as draft:
+        draft.write_bytes(content)
+    print(f"{path} ({len(content) / 1e6:.1f} MB) passes its golden case here.")
+    print(f"To test a device, give the app the folder {bundle.folder}/golden too.")
+    return 0
+
+
+def _check_and_convert(options: argparse.Namespace) -> int:
     from edgeretina_runtime.bundle.folder import Bundle, check_destination
     from edgeretina_runtime.errors import UsageError
 

@@ -37,7 +37,7 @@ def test_an_operator_that_a_provider_lacks_splits_the_network(
 ):
     found = mobile.check_usability(one_network(screener.bundle, operators))
     assert [(row.provider, row.verdict, row.partitions, row.unsupported_operators) for row in found] == [
-        (provider, verdict, partitions, unsupported) for provider in ("NNAPI", "Core ML")
+        ("Core ML", verdict, partitions, unsupported)
     ]
 
 

@@ -11,23 +11,14 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+from platform_parts import part
 from sample_photo import demo_photo
 
 from edgeretina.cli import main
 
 REPOSITORY = Path(__file__).parents[2]
-CACHE = Path(
-    os.environ.get("EDGERETINA_PLATFORMS")
-    or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "edgeretina-platforms"
-)
 # 64 products of 255 and 127. Without VNNI, x86 adds them in pairs in 16 bits, and each pair saturates.
 EXACT, SATURATED = 64 * 255 * 127, 32 * 32767
-
-
-def part(name):
-    if not (CACHE / name / "ready").is_file():
-        pytest.skip(f"needs {name}, which .ci/platforms sets up")
-    return CACHE / name
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""For native apps: which networks suit NNAPI or Core ML, and a bundle for a reduced ONNX Runtime."""
+"""For native apps: which networks suit Core ML, and a bundle for a reduced ONNX Runtime."""
 
 import tempfile
 from collections.abc import Callable
@@ -19,8 +19,8 @@ from edgeretina_runtime.parity.golden import check_golden
 from edgeretina_runtime.screening.screener import Screener
 
 OPERATORS = "required_operators.config"
+# NNAPI is left out, because Android 15 deprecated it.
 _PROVIDERS: dict[str, Callable[..., usability_checker.PartitioningInfo]] = {
-    "NNAPI": usability_checker.check_nnapi_partitions,
     "Core ML": partial(
         usability_checker.check_coreml_partitions, config_filename="coreml_supported_mlprogram_ops.md"
     ),
@@ -41,7 +41,7 @@ class Usability:
 
 
 def check_usability(bundle: Bundle) -> list[Usability]:
-    _require_onnx(bundle)
+    require_onnx(bundle)
     found = []
     with tempfile.TemporaryDirectory() as scratch:
         stored, optimized = Path(scratch, "stored.onnx"), Path(scratch, "optimized.onnx")
@@ -67,7 +67,7 @@ def check_usability(bundle: Bundle) -> list[Usability]:
 
 def to_ort_format(bundle: Bundle) -> Bundle:
     """The same bundle with `.ort` graphs and their operator list, once it has passed its golden case."""
-    _require_onnx(bundle)
+    require_onnx(bundle)
     graphs = [replace(graph, file=f"{graph.name}.ort") for graph in bundle.manifest.graphs]
     files = dict(bundle.files)
     with tempfile.TemporaryDirectory() as scratch:
@@ -103,6 +103,6 @@ def _convert(model: bytes, path: Path) -> None:
     )
 
 
-def _require_onnx(bundle: Bundle) -> None:
+def require_onnx(bundle: Bundle) -> None:
     if OPERATORS in bundle.files:
         raise UsageError(f"{bundle.folder} holds .ort files already. Give the bundle that it was made from.")
