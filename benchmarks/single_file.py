@@ -1,6 +1,6 @@
 """The single file against its bundle: outcomes, outputs and time. Exits with 1 if an outcome differs.
 
-python benchmarks/single_file.py [--photos 200] [--pictures FOLDER] [--bundle BUNDLE] [--threads 1]
+python benchmarks/single_file.py [--photos N] [--pictures FOLDER] [--bundle BUNDLE] [--threads 1] [--cpu-time]
 
 Both get the same decoded pixels, and take turns at going first. The file also gets each large photo
 unshrunk, as from an app that does not shrink.
@@ -42,17 +42,19 @@ def main() -> int:
     parser.add_argument("--pictures", type=Path, help="a folder of further pictures")
     parser.add_argument("--bundle")
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--cpu-time", action="store_true", help="for a machine that is not idle")
     options = parser.parse_args()
+    clock = time.process_time if options.cpu_time else time.perf_counter
     pipeline = Screener(options.bundle, "onnxruntime", threads=options.threads).pipeline
     manifest, content = pipeline.manifest, to_single_file(pipeline.bundle)
     graphs = pipeline.plan(manifest.tasks)
 
-    start = time.perf_counter()
+    start = clock()
     single = load_model(content, "the single file", options.threads)
-    loading = {"file": time.perf_counter() - start}
+    loading = {"file": clock() - start}
     for graph in graphs:
         pipeline.runner(graph)
-    loading["bundle"] = time.perf_counter() - start - loading["file"]
+    loading["bundle"] = clock() - start - loading["file"]
 
     def bundle(feed: Tensors) -> Tensors:
         try:
@@ -71,9 +73,9 @@ def main() -> int:
         feed, found = Stated().inputs(photo, manifest), {}
         turns = [("file", single), ("bundle", bundle)][:: -1 if index % 2 else 1]
         for name, run in turns * (1 if index else 2):  # the first pass of all warms up
-            start = time.perf_counter()
+            start = clock()
             found[name] = run(feed)
-            seconds[name][index:] = [time.perf_counter() - start]
+            seconds[name][index:] = [clock() - start]
         ours, theirs = found["file"], found["bundle"]
         unequal = [name for name in ours if name in theirs and not np.array_equal(ours[name], theirs[name])]
         if unequal:
@@ -91,7 +93,7 @@ def main() -> int:
         "The bundle's outcomes": ", ".join(f"{count} {name}" for name, count in outcomes.most_common()),
         "The same outcome": f"{counts['same']} of {total}",
         "Every output the same, bit for bit": f"{counts['identical']} of {total}",
-        "The same outcome for a large photo given unshrunk": f"{counts['same_unshrunk']} of {counts['large']}",
+        "The same outcome for a large photo, unshrunk": f"{counts['same_unshrunk']} of {counts['large']}",
         "Median ms a photo, file and bundle": ", ".join(
             f"{1000 * statistics.median(each):.1f}" for each in seconds.values()
         ),

@@ -50,7 +50,7 @@ def test_the_command_writes_a_bundle_of_ort_files_that_any_processor_runs(screen
     assert all(written.files[graph.file][4:8] == b"ORTM" for graph in written.manifest.graphs)
     assert not [name for name in written.files if name.endswith(".onnx")]
     operators = written.files[mobile.OPERATORS].decode()
-    assert "Conv" in operators and "NonZero" in operators and "nchwc" not in operators
+    assert "Conv" in operators and "Compress" in operators and "nchwc" not in operators
     assert check_golden(Screener(written, "onnxruntime", threads=1).pipeline).passed
     assert main(["mobile", "--bundle", str(tmp_path / "ort")]) == 2
 

@@ -123,7 +123,8 @@ def small_bundle(bundle, body, opset):
         "look": """(uint8[h,w,3] photo, float[2] photo_size) => (float x, uint8 lit) {
             f = Cast<to=1>(photo)  x = ReduceMax<keepdims=0>(f)  lit = Cast<to=2>(x) }""",
         "mine": f"(float x) => (float y) {{ {body} }}",
-        "decide": "(float y) => (int32 outcome, float z) { outcome = Constant<value=int32{4}>()  z = Neg(y) }",
+        "decide": """(float y) => (int32 outcome, float z) {
+            outcome = Constant<value=int32{4}>()  z = Neg(y) }""",
     }
     files = {
         name: onnx.parser.parse_model(
