@@ -2,8 +2,8 @@
 
 python benchmarks/single_file.py [--photos N] [--pictures FOLDER] [--bundle BUNDLE] [--threads 1] [--cpu-time]
 
-Both get the same decoded pixels, and take turns at going first. The file also gets each large photo
-unshrunk, as from an app that does not shrink.
+Both get the same decoded pixels, and take turns at going first. Every other photo is also enlarged to about
+12 megapixels, which the bundle's host shrinks and the file takes whole.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from pathlib import Path
 
 from harness import DATA
 
+import cv2
 import numpy as np
 
 from edgeretina import PhotoError, Screener
@@ -23,10 +24,10 @@ from edgeretina_runtime.backends.interface import Tensors
 from edgeretina_runtime.backends.onnx_cpu import load_model
 from edgeretina_runtime.datasets.splits import in_turns, split_rows
 from edgeretina_runtime.photo import PHOTO_SUFFIXES, read_photo
-from edgeretina_runtime.photo.raster import MAX_SIDE_PX
 from edgeretina_runtime.results.examine import Stated
 
 UNSEEN = ("diaretdb0", "hygd")
+LARGE_PIXELS = 12e6
 
 
 def chosen_photos(count: int, pictures: Path | None) -> list[Path]:
@@ -82,18 +83,21 @@ def main() -> int:
             print(f"{path}: {outcome(ours)} against {outcome(theirs)}; {', '.join(unequal)} differ")
         outcomes[outcome(theirs)] += 1
         counts.update(same=int(outcome(ours) == outcome(theirs)), identical=int(not unequal))
-        if photo.pixels.shape[1] < photo.width:
-            whole = outcome(single({"photo": read_photo(path, MAX_SIDE_PX).pixels}))
-            counts.update(large=1, same_unshrunk=int(whole == outcome(theirs)))
-            if whole != outcome(theirs):
-                print(f"{path}: {whole} unshrunk, against {outcome(theirs)}")
+        if index % 2:
+            scale = (LARGE_PIXELS / photo.pixels[..., 0].size) ** 0.5
+            large = cv2.resize(photo.pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
+            shrunk = outcome(bundle(Stated().inputs(read_photo(large, manifest.working_size_px), manifest)))
+            whole = outcome(single({"photo": large}))
+            counts.update(large=1, same_unshrunk=int(whole == shrunk))
+            if whole != shrunk:
+                print(f"{path}, enlarged: {whole} whole, against {shrunk} shrunk")
 
     total, ratios = outcomes.total(), np.divide(seconds["file"], seconds["bundle"])
     rows = {
         "The bundle's outcomes": ", ".join(f"{count} {name}" for name, count in outcomes.most_common()),
         "The same outcome": f"{counts['same']} of {total}",
         "Every output the same, bit for bit": f"{counts['identical']} of {total}",
-        "The same outcome for a large photo, unshrunk": f"{counts['same_unshrunk']} of {counts['large']}",
+        "The same outcome at 12 MP, whole and shrunk": f"{counts['same_unshrunk']} of {counts['large']}",
         "Median ms a photo, file and bundle": ", ".join(
             f"{1000 * statistics.median(each):.1f}" for each in seconds.values()
         ),

@@ -8,7 +8,6 @@
 
 using nlohmann::json;
 struct Photo { int64_t width, height; std::vector<uint8_t> rgb; };
-
 void require(bool holds, const std::string& problem) { if (!holds) throw std::runtime_error(problem); }
 
 Photo read_pixels(std::ifstream file, int64_t width, int64_t height) {
@@ -19,14 +18,13 @@ Photo read_pixels(std::ifstream file, int64_t width, int64_t height) {
 }
 
 Photo read_ppm(std::ifstream file) {
-  std::string magic;
   int64_t width = 0, height = 0, white = 0;
-  (file >> magic >> width >> height >> white).get();
-  require(magic == "P6" && white == 255, "is missing, or is not an 8-bit binary PPM file with no comment.");
+  const bool is_ppm = file.get() == 'P' && file.get() == '6' && (file >> width >> height >> white).ignore();
+  require(is_ppm && white == 255, "is missing, or is not an 8-bit binary PPM file with no comment.");
   return read_pixels(std::move(file), width, height);
 }
 
-// Screens a photo in one call. Returns each output of at most one axis as a list, which leaves out the masks.
+// Screens a photo in one call. Returns the numbers and the lists of fixed length, so no mask or centre line.
 json screen(Ort::Session& session, const json& labels, Photo photo) {
   const int64_t shape[] = {photo.height, photo.width, 3};
   auto memory = Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault);
@@ -37,8 +35,9 @@ json screen(Ort::Session& session, const json& labels, Photo photo) {
   auto values = session.Run(Ort::RunOptions{}, input.data(), &pixels, 1, wanted.data(), wanted.size());
   json outputs;
   for (size_t at = 0; at < names.size(); at++) {
+    const auto axes = session.GetOutputTypeInfo(at).GetTensorTypeAndShapeInfo().GetShape();
+    if (axes.size() > 1 || (axes.size() == 1 && axes[0] < 0)) continue;
     const auto info = values[at].GetTensorTypeAndShapeInfo();
-    if (info.GetDimensionsCount() > 1) continue;
     auto keep = [&](auto* data) { outputs[names[at]] = std::vector(data, data + info.GetElementCount()); };
     const auto type = info.GetElementType();
     if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT) keep(values[at].GetTensorData<float>());
@@ -69,8 +68,9 @@ int main(int count, char** words) {
   try {
     setenv("ORT_DISABLE_TELEMETRY", "1", 1);
     Ort::Env environment(ORT_LOGGING_LEVEL_ERROR);
-    // With a memory pattern for every input shape, memory would grow with each new photo size.
-    Ort::Session session(environment, words[1], Ort::SessionOptions().DisableMemPattern());
+    Ort::SessionOptions options;
+    options.DisableMemPattern();  // or memory would grow with each new photo size
+    Ort::Session session(environment, words[1], options);
     Ort::AllocatorWithDefaultOptions allocator;
     const auto text = session.GetModelMetadata().LookupCustomMetadataMapAllocated("labels", allocator);
     require(bool(text), "is not a file that `edgeretina mobile --single-file` wrote.");

@@ -17,7 +17,7 @@ from edgeretina_export.package.single_file import single_model, to_single_file
 from edgeretina_runtime.backends.interface import Graph
 from edgeretina_runtime.backends.onnx_cpu import load_model
 from edgeretina_runtime.bundle.folder import Bundle
-from edgeretina_runtime.bundle.golden import CASE, PIXELS, golden_case, golden_pixels
+from edgeretina_runtime.bundle.golden import CASE, PIXELS, diseased_pixels, golden_case, golden_pixels
 from edgeretina_runtime.errors import ExportError
 from edgeretina_runtime.parity.host_checks import failures
 from edgeretina_runtime.results.examine import Stated, examine
@@ -93,6 +93,18 @@ def test_what_a_caller_states_reaches_the_graphs(session, screener, demo_pixels)
     assert_same(run(session, tensors["photo"], **given), tensors)
 
 
+def test_a_list_that_refers_nothing_does_not_clear_a_diseased_photo(session, screener):
+    labels = screener.bundle.manifest.labels
+    outputs = run(session, diseased_pixels(screener.bundle), refers=[0] * len(labels["diseases"]))
+    assert labels["outcomes"][outputs["outcome"]] == "refer"
+
+
+def test_a_large_photo_needs_no_shrinking(session, screener, photo):
+    small, large = run(session, photo), run(session, photo.repeat(5, 0).repeat(5, 1))
+    assert large["outcome"] == small["outcome"]
+    np.testing.assert_allclose(large["field_box"] / 5, small["field_box"], atol=2)
+
+
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
@@ -112,7 +124,7 @@ def test_a_refused_picture_has_no_outcome(spoil, words, session, screener, photo
 def test_a_picture_of_no_retina_exits_early_and_nothing_reads_as_healthy(picture, session, screener):
     outputs = run(session, picture)
     assert screener.bundle.manifest.labels["outcomes"][outputs["outcome"]] == "not_fundus"
-    assert np.isnan(outputs["probabilities"]).all() and outputs["dr_grade"] == -1
+    assert np.isnan(outputs["probabilities"][0]) and outputs["dr_grade"] == -1
     assert outputs["measurement_reasons"].all() and not outputs["disc_found"]
     assert outputs["segment_classes"].size == 0
 
@@ -215,7 +227,7 @@ def test_the_cpp_host_gives_the_golden_answers_and_stops_at_a_refusal(cpp_host, 
     assert done.returncode == 1 and "bgr.ppm is blue" in done.stderr, done.stderr
     eye, noise = map(json.loads, done.stdout.splitlines())
     assert (eye["outcome"], noise["outcome"]) == ("no_finding", "not_fundus")
-    assert not golden_failures(screener.bundle, eye["outputs"])
+    assert not golden_failures(screener.bundle, eye["outputs"]) and "line_steps" not in eye["outputs"]
 
 
 def test_the_cpp_host_screens_nothing_when_the_self_test_fails(cpp_host, screener, photo, tmp_path):

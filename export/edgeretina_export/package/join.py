@@ -115,7 +115,7 @@ def _load(bundle: Bundle, graphs: Sequence[Graph]) -> dict[str, onnx.ModelProto]
 
 
 def _opset(model: onnx.ModelProto) -> int:
-    return next(each.version for each in model.opset_import if not each.domain)
+    return next(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
 
 
 def _inputs(bundle: Bundle, taken: Collection[str]) -> _Scope:
@@ -135,6 +135,12 @@ def _inputs(bundle: Bundle, taken: Collection[str]) -> _Scope:
     main["photo_size"] = main.add(
         "Where", is_stated, main["photo_size"], main.add("Cast", own_size, to=TensorProto.FLOAT)
     )
+    if _CALLERS_SETTING in taken:
+        # Zeros mean "not stated" here too. Taken at their word, they would clear every disease.
+        stated = main[_CALLERS_SETTING]
+        own = main.constant(np.asarray(bundle.manifest.settings[_CALLERS_SETTING], np.float32))
+        has_any = main.add("Greater", main.add("ReduceSum", stated), main.constant(np.float32(0)))
+        main[_CALLERS_SETTING] = main.add("Where", has_any, stated, own)
     return main
 
 
