@@ -39,10 +39,9 @@ json screen(Ort::Session& session, const json& labels, Photo photo) {
     if (axes.size() > 1 || (axes.size() == 1 && axes[0] < 0)) continue;
     const auto info = values[at].GetTensorTypeAndShapeInfo();
     auto keep = [&](auto* data) { outputs[names[at]] = std::vector(data, data + info.GetElementCount()); };
-    const auto type = info.GetElementType();
-    if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT) keep(values[at].GetTensorData<float>());
-    if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32) keep(values[at].GetTensorData<int32_t>());
-    if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8) keep(values[at].GetTensorData<uint8_t>());
+    if (info.GetElementType() == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT) keep(values[at].GetTensorData<float>());
+    if (info.GetElementType() == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32) keep(values[at].GetTensorData<int32_t>());
+    if (info.GetElementType() == ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8) keep(values[at].GetTensorData<uint8_t>());
   }
   require(outputs.at("not_finite")[0] == 0, "has no result: a network gave a value that is not a number.");
   if (size_t refusal = outputs.at("refusal")[0]) throw std::runtime_error(labels.at("refusals").at(refusal));
@@ -74,7 +73,8 @@ int main(int count, char** words) {
     Ort::AllocatorWithDefaultOptions allocator;
     const auto text = session.GetModelMetadata().LookupCustomMetadataMapAllocated("labels", allocator);
     require(bool(text), "is not a file that `edgeretina mobile --single-file` wrote.");
-    const json labels = json::parse(text.get()), golden = json::parse(open(bundle + "golden/golden.json"));
+    require(bool(open(bundle + "golden/golden.json")), "is missing. Give the folder that holds golden/.");
+    const json labels = json::parse(text.get()), golden = json::parse(open(subject));
     auto read = [&](const json& picture) {
       return read_pixels(open(bundle + std::string(picture["file"])), picture["width"], picture["height"]);
     };
