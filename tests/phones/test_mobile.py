@@ -37,7 +37,7 @@ def test_an_operator_that_a_provider_lacks_splits_the_network(
 ):
     found = mobile.check_usability(one_network(screener.bundle, operators))
     assert [(row.provider, row.verdict, row.partitions, row.unsupported_operators) for row in found] == [
-        (provider, verdict, partitions, unsupported) for provider in ("NNAPI", "Core ML")
+        ("Core ML", verdict, partitions, unsupported)
     ]
 
 
@@ -50,7 +50,7 @@ def test_the_command_writes_a_bundle_of_ort_files_that_any_processor_runs(screen
     assert all(written.files[graph.file][4:8] == b"ORTM" for graph in written.manifest.graphs)
     assert not [name for name in written.files if name.endswith(".onnx")]
     operators = written.files[mobile.OPERATORS].decode()
-    assert "Conv" in operators and "NonZero" in operators and "nchwc" not in operators
+    assert "Conv" in operators and "Compress" in operators and "nchwc" not in operators
     assert check_golden(Screener(written, "onnxruntime", threads=1).pipeline).passed
     assert main(["mobile", "--bundle", str(tmp_path / "ort")]) == 2
 
