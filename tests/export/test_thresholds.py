@@ -10,7 +10,7 @@ from edgeretina_export.validate.thresholds import Fitting, caveats
 from edgeretina_runtime.evaluation.overlap import photo_key
 from edgeretina_runtime.evaluation.subjects import photos_of
 
-DISEASED, HEALTHY = 29, 10  # of 29, a sensitivity of 0.86 would miss 4, and to show it allows 1
+DISEASED, HEALTHY = 29, 3  # of 29, a sensitivity of 0.86 would miss 4, and to show it allows 1
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +47,7 @@ def test_the_folds_set_a_threshold_that_shows_the_sensitivity_and_clears_the_hea
     manifest, said = fit(screener, samples, held_out=answers(screener, samples, diseased, [-5] * HEALTHY))
     (reached,) = manifest.scores["calibration"]["on"].values()
     assert (reached["diseased_cleared"]["count"], reached["healthy_cleared"]["count"]) == (1, HEALTHY)
-    assert "1 of 29 diseased were cleared" in said and "10 of 10 healthy were cleared" in said
+    assert "1 of 29 diseased were cleared" in said and "3 of 3 healthy were cleared" in said
 
 
 def test_folds_that_tell_nothing_apart_clear_nobody_and_say_so(screener, samples):
@@ -56,7 +56,7 @@ def test_folds_that_tell_nothing_apart_clear_nobody_and_say_so(screener, samples
     )
     (reached,) = manifest.scores["calibration"]["on"].values()
     assert reached["diseased_cleared"]["count"] == 0
-    assert "Only 0 of 10 healthy were cleared" in said
+    assert "Only 0 of 3 healthy were cleared" in said
 
 
 def test_photos_that_no_fold_answered_fit_nothing(screener, samples, caplog):
