@@ -47,7 +47,9 @@ def disease_figures(subjects: Subjects) -> dict[str, Any]:
     }
     has_odirs = ODIR_LETTERS.keys() <= set(subjects.classes)
     scored = np.array([name in ODIR_LETTERS if has_odirs else name != REFERABLE for name in subjects.classes])
-    if scored.sum() > 1 and (whole := known[:, scored].all(1)).any():
+    whole = known[:, scored].all(1)
+    # Where each photo names one finding, only the healthy have every label, and would score perfectly.
+    if scored.sum() > 1 and (whole & subjects.diseased).any():
         truth, found = (table[whole][:, scored] for table in (subjects.labels, subjects.probabilities))
         figures["odir"] = _overall(truth, found)
         figures["odir"]["intervals"] = bootstrap(lambda at: _overall(truth[at], found[at]), len(truth))
