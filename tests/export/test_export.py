@@ -14,7 +14,7 @@ from tiny_data import write_manifest
 from edgeretina import Screener
 from edgeretina.cli import main
 from edgeretina_export.specs.examination import Examination
-from edgeretina_export.validate import float_model, trial
+from edgeretina_export.validate import float_model, thresholds, trial
 from edgeretina_export.validate.gates import gate_problems, label_gates, outcome_gates, score_gates
 from edgeretina_export.validate.samples import Samples
 from edgeretina_runtime.backends.onnx_cpu import load_model
@@ -127,7 +127,7 @@ def test_the_stored_form_is_not_the_loaded_one(screener, demo_pixels):
 def test_fitting_screens_no_checked_photo_again_and_leaves_the_answers_of_its_thresholds(
     tiny_manifest, monkeypatch
 ):
-    def calibrate(screener, rows, sensitivity):
+    def calibrate(screener, rows, sensitivity, stated):
         assert all(screener.trace(row.photo, ["diseases"])[0].diseases for row in rows[:2])
         assert not screener.pipeline._runners
         manifest = screener.bundle.manifest
@@ -136,12 +136,14 @@ def test_fitting_screens_no_checked_photo_again_and_leaves_the_answers_of_its_th
         }
         return replace(screener.bundle, manifest=replace(manifest, settings=settings))
 
-    monkeypatch.setattr(float_model, "calibrate", calibrate)
+    monkeypatch.setattr(thresholds, "calibrate", calibrate)
     examination, samples = (
         Examination.from_runs([PRETRAINED / "diseases"]),
         Samples.from_data([tiny_manifest], 5),
     )
-    model = float_model.FloatModel.trace(examination, samples, DEFAULT_BUDGET).screened(0.9)
+    model = float_model.FloatModel.trace(examination, samples, DEFAULT_BUDGET).screened(
+        thresholds.Fitting(0.9)
+    )
     fresh = examination.reference(model.bundle.manifest.settings).screen(samples.rows[0].photo).to_dict()
     assert fresh["diseases"]["normal"]["probability"] > 0.9 and fresh["outcome"] == "refer"
     kept = model.run.answers[0].result

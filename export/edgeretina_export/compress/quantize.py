@@ -37,7 +37,7 @@ def quantize(
     """
     name = model.graph.input[0].name
     has_attention = any(node.op_type == "Softmax" for node in model.graph.node)
-    nncf.set_log_level(logging.ERROR)
+    logging.getLogger("nncf").setLevel(logging.ERROR)
     with contextlib.redirect_stdout(io.StringIO()):  # NNCF's progress bars
         quantized = nncf.quantize(
             model,
