@@ -60,7 +60,7 @@ def _is_short(lines: CentreLines) -> NDArray[np.bool_]:
 
 def _merged_junctions(lines: CentreLines) -> NDArray[Any]:
     """Gives one number to junctions that short segments join. Thinning leaves such knots in wide vessels."""
-    numbers, ends = np.unique(np.append(0, lines.junctions), return_inverse=True)
+    numbers, ends = np.unique(np.concatenate(([0], lines.junctions), axis=None), return_inverse=True)
     ends, merged = ends[1:].reshape(2, -1), np.arange(len(numbers))
     links = ends[:, _is_short(lines) & (ends.min(0) > 0)]
     while (merged[links[0]] != merged[links[1]]).any():

@@ -38,7 +38,7 @@ class CentreLines:
     @cached_property
     def arc(self) -> Floats:
         """(P,): the distance travelled. Only differences within one segment mean anything."""
-        return np.append(0, np.abs(self.points[1:] - self.points[:-1])).cumsum(dtype=np.float64)
+        return np.concatenate(([0], np.abs(self.points[1:] - self.points[:-1]))).cumsum(dtype=np.float64)
 
     @cached_property
     def widths(self) -> Floats:
