@@ -31,8 +31,7 @@ def to_single_file(bundle: Bundle) -> bytes:
 def single_model(bundle: Bundle) -> onnx.ModelProto:
     require_onnx(bundle)
     manifest = bundle.manifest
-    screening = {name for names in manifest.tasks.values() for name in names}
-    graphs = [graph for graph in manifest.graphs if graph.name in screening]
+    graphs = manifest.graphs_for(manifest.tasks)
     model = join_graphs(bundle, _results(bundle, graphs), graphs)
     metadata = {
         "labels": json.dumps(manifest.labels),

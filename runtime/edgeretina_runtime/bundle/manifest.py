@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..backends.interface import Graph
+from ..errors import UsageError
 from .outputs import Output
 
 
@@ -44,9 +45,17 @@ class BundleManifest:
     def graph(self, name: str) -> Graph:
         return next(graph for graph in self.graphs if graph.name == name)
 
+    def graphs_for(self, tasks: Iterable[str]) -> list[Graph]:
+        """The graphs that `tasks` need, in running order."""
+        needed: set[str] = set()
+        for task in tasks:
+            if task not in self.tasks:
+                raise UsageError(f"There is no task {task!r}. Give any of: {', '.join(self.tasks)}.")
+            needed.update(self.tasks[task])
+        return [graph for graph in self.graphs if graph.name in needed]
+
     def networks_behind(self, tensors: Iterable[str]) -> list[str]:
-        screening = {name for names in self.tasks.values() for name in names}
-        graphs = graphs_behind(tensors, [graph for graph in self.graphs if graph.name in screening])
+        graphs = graphs_behind(tensors, self.graphs_for(self.tasks))
         return [graph.name for graph in graphs if graph.stage == "network"]
 
     def check(self) -> None:

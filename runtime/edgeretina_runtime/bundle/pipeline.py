@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..backends.interface import Backend, Graph, Runner, Tensors
-from ..errors import BundleError, PhotoError, UsageError
+from ..errors import BundleError, PhotoError
 from .folder import Bundle
 from .lanes import run_in_two_lanes
 
@@ -30,13 +30,7 @@ class Pipeline:
 
     def plan(self, tasks: Iterable[str]) -> list[Graph]:
         """The graphs that `tasks` need, in running order."""
-        known = self.manifest.tasks
-        needed: set[str] = set()
-        for task in tasks:
-            if task not in known:
-                raise UsageError(f"There is no task {task!r}. Give any of: {', '.join(known)}.")
-            needed.update(known[task])
-        return [graph for graph in self.manifest.graphs if graph.name in needed]
+        return self.manifest.graphs_for(tasks)
 
     def run(
         self, graphs: Iterable[Graph], inputs: Mapping[str, Any], seconds: dict[str, float] | None = None
