@@ -10,6 +10,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.random import Generator
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from edgeretina_runtime.datasets.diagnoses import CLASSES, read_diagnosis
@@ -87,10 +88,7 @@ class Settings(Augmentation):
             _describe(classes, rows)
             if found and found != list(ODIR_LETTERS) and any(map(diagnosis_text, rows)):
                 log.warning("They are the 0/1 columns. To learn the diagnoses instead, remove those columns.")
-        counts = sum(
-            (eye_labels(row, self.optional_classes) == 1 for row in rows),
-            np.zeros(len(self.optional_classes)),
-        )
+        counts = (_labels(rows, self.optional_classes) == 1).sum(0)
         if rare := list(itertools.compress(self.optional_classes, counts < LEAST_OPTIONAL)):
             log.warning("These classes are left out, since too few rows have them: %s.", ", ".join(rare))
         return {"classes": [name for name in classes if name not in rare]}
@@ -109,7 +107,7 @@ class Settings(Augmentation):
 
     def warn_of_unlearned(self, train: Sequence[Row]) -> None:
         """A rare phrase may be in the validation rows alone, which is no reason to refuse a spreadsheet."""
-        counts = sum((eye_labels(row, self.classes) == 1 for row in train), np.zeros(len(self.classes)))
+        counts = (_labels(train, self.classes) == 1).sum(0)
         if unlearned := list(itertools.compress(self.classes, counts == 0)):
             log.warning(
                 "No training row has these classes, so they are not learned: %s.", ", ".join(unlearned)
@@ -199,7 +197,7 @@ class DiseaseData:
         self.val_squares = cache.load(self.val_rows, settings.size_px)
 
     def _labelled(self, rows: Sequence[Row], read: Callable[..., Any]) -> tuple[list[Row], Tensor]:
-        labels = np.array([read(row, self.names) for row in rows], np.float32).reshape(-1, len(self.names))
+        labels = _labels(rows, self.names, read)
         known = np.asarray(~np.isnan(labels).all(1))
         if self.settings.single_label:
             known = (labels == 1).sum(1) == 1
@@ -280,9 +278,16 @@ class DiseaseData:
         return scores
 
 
+def _labels(
+    rows: Sequence[Row], classes: Sequence[str], read: Callable[..., Any] = eye_labels
+) -> NDArray[np.float32]:
+    """(rows, classes), even if there are none of either."""
+    return np.array([read(row, classes) for row in rows], np.float32).reshape(len(rows), len(classes))
+
+
 def _describe(classes: Sequence[str], rows: Sequence[Row]) -> None:
     check_diagnoses(rows, classes)
-    labels = np.array([eye_labels(row, classes) for row in rows])
+    labels = _labels(rows, classes)
     counts = dict(zip(classes, (labels == 1).sum(0), strict=True))
     log.warning("The classes are: %s.", ", ".join(classes))
     log.warning("Their photos: %s.", ", ".join(f"{name} {count}" for name, count in counts.items()))
