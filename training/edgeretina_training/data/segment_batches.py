@@ -22,7 +22,8 @@ from .squares import Square
 CALM_SHARE, CALM_STRENGTH = 0.3, 0.2
 PASTED_MARGIN_PX = 7
 ZOOMS = (0.8, 1.3)
-CAMERAS, MOST_STORED_VIEWS = 8, 1200
+CAMERAS, MOST_STORED_VIEWS = 8, 1600
+AT_A_LESION = 0.6  # the share of a marked photo's crops that are placed around one
 _LEVELS_PER_UNIT = 128 / VIEW_LIMIT
 
 
@@ -46,14 +47,20 @@ class SegmentBatches:
     def __init__(self, settings: Augmentation, photos: PhotoStack) -> None:
         self.settings, self.photos = settings, photos
         self._views: dict[tuple[Path, int], Tensor] = {}
+        self._round = 0
 
     def draw(
-        self, random: Generator, examples: Sequence[Example], donors: range
+        self, random: Generator, examples: Sequence[Example], donors: range, turn: int
     ) -> tuple[Tensor, dict[str, Tensor]]:
-        """The examples with search ranges come first. Those at `donors` have lesions to paste."""
+        """The examples with search ranges come first. Those at `donors` have lesions to paste.
+
+        `turn` is the round's number, from 0.
+        """
+        if turn != self._round:
+            self._round, self._views = turn, {}
         settings, device = self.settings, self.photos.device
         is_whole = settings.crop_px >= examples[0].square.size
-        view, pose, field = self._whole(examples) if is_whole else self._crops(random, examples)
+        view, pose, field = self._whole(examples) if is_whole else self._crops(random, examples, donors)
         gain = log_uniform(view, 0.8, 1.2) * uniform(view, 0.88, 1.12, 3)
         view = (view * gain).clamp_(-VIEW_LIMIT, VIEW_LIMIT)
         label = (
@@ -93,34 +100,51 @@ class SegmentBatches:
         strength = self.settings.camera_strength * (1 - calm) + CALM_STRENGTH * calm
         return view_of(another_camera(pixels, strength)), pose, lit_pixels(pixels)
 
-    def _crops(self, random: Generator, examples: Sequence[Example]) -> tuple[Tensor, Tensor, Tensor]:
+    def _crops(
+        self, random: Generator, examples: Sequence[Example], marked: range
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """A view is normalised over the whole photo, which is too slow for a CPU to redo for each crop.
 
-        So each photo goes through a few cameras once, and crops are cut from those views.
+        So each photo goes through a few cameras once in each round, and crops are cut from those views.
         """
-        cameras = [random.integers(CAMERAS if each.ranges is not None else 2) for each in examples]
+        cameras = [random.integers(CAMERAS if each.is_well_labelled else 2) for each in examples]
         views = torch.stack(
             [self._stored(each.square, int(camera)) for each, camera in zip(examples, cameras, strict=True)]
         )
         views = views.float() / _LEVELS_PER_UNIT
         zoom = log_uniform(views, *ZOOMS) * (views.shape[-1] / self.settings.crop_px)
-        pose = random_pose(zoom, uniform(views, -0.66, 0.66, 2), 180, self.settings.crop_px)
+        centre = uniform(views, -0.66, 0.66, 2)
+        for at in marked:
+            if random.random() < AT_A_LESION and (place := _a_lesion(random, examples[at])) is not None:
+                centre[at] = centre[at] / zoom[at] + place[:, None, None]
+        pose = random_pose(zoom, centre, 180, self.settings.crop_px)
         view = posed(views, pose, "bicubic")
         return view, pose, (pose.square().sum(-1) < 1).float()[:, None]
 
     def _stored(self, square: Square, camera: int) -> Tensor:
-        """int8. Camera 0 is the photo's own. The others depend on the photo alone, so runs resume alike."""
+        """int8. Camera 0 is the photo's own. The others depend on it and the round, so runs resume alike."""
         if (square.file, camera) in self._views:
             return self._views[square.file, camera]
         pixels = self.photos([square])
         if camera:
             with torch.random.fork_rng([pixels.device] * pixels.is_cuda):
-                torch.manual_seed(zlib.crc32(square.file.name.encode()) + camera)
+                torch.manual_seed(zlib.crc32(square.file.name.encode()) + CAMERAS * self._round + camera)
                 pixels = another_camera(pixels, self.settings.camera_strength)
         view = (view_of(pixels)[0] * _LEVELS_PER_UNIT).round().clamp(max=127).to(torch.int8)
         if len(self._views) < MOST_STORED_VIEWS:
             self._views[square.file, camera] = view
         return view
+
+
+def _a_lesion(random: Generator, example: Example) -> Tensor | None:
+    """The (x, y) of a lesion's pixel, from -1 to 1. Each kind that the photo has is as likely."""
+    side = example.square.size
+    planes, pixels = example.places // side**2, example.places % side**2
+    if not (kinds := planes[planes >= VESSEL_PLANES].unique().tolist()):
+        return None
+    pixels = pixels[planes == random.choice(kinds)]
+    pixel = pixels[random.integers(len(pixels))]
+    return (torch.stack([pixel % side, pixel // side]) + 0.5) * (2 / side) - 1
 
 
 def _paste_lesions(

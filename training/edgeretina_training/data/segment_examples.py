@@ -31,6 +31,7 @@ class Example:
     levels: Tensor = field(default_factory=lambda: torch.zeros(0, dtype=torch.uint8))
     ranges: Tensor | None = None  # for the segment-wise loss, for which a model's label is too rough
     is_model_labelled: bool = False
+    is_well_labelled: bool = False  # pictures of the vessels, or of most kinds of lesion
 
     def add(self, planes: Tensor, known: NDArray[np.bool_]) -> None:
         """Takes those of the uint8 (PLANES, S, S) `planes` that are `known` and were not known before."""
@@ -53,6 +54,7 @@ def example_of(
         label = mend(np.dstack([square.label(mask == kind) for kind in (ARTERY, VEIN, UNSURE)]), square)
         planes |= dict(enumerate(np.moveaxis(label, -1, 0)))
     planes |= {VESSEL_PLANES + kind: square.label(mask) for kind, mask in read_lesion_masks(row).items()}
+    example.is_well_labelled = len(planes) >= VESSEL_PLANES
     if planes:
         stacked = np.stack([planes.get(at, np.zeros((square.size,) * 2, np.uint8)) for at in range(PLANES)])
         example.add(torch.from_numpy(stacked).to(device), np.isin(range(PLANES), list(planes)))

@@ -53,12 +53,13 @@ class Settings:
     search_radius_px: float
     enhanced_labels: bool = False
     camera_strength: float = 1.0
-    model_labelled: int = 0  # how many photos the starting weights label; a teacher labels all
+    model_labelled: int = 0  # how many photos a model labels; with a teacher, 0 stands for all
     model_labelled_share: float = 0.25  # of a batch
     lesions: bool = False
     lesion_share: float = 0.25  # of a batch: photos with a lesion's label picture
     graded_share: float = 0.0  # of a batch: photos whose diagnosis tells whether they have lesions
     pasted_share: float = 0.0  # of the photos with no lesion label picture: those that get another's lesions
+    rounds: int = 1  # with crops: each has new cameras, and its own part of the photos with no label picture
 
     def __post_init__(self) -> None:
         if self.lesions and self.backbone == "segnet":
@@ -110,6 +111,12 @@ class _Pool(NamedTuple):
     examples: list[Example]
     weights: NDArray[np.float64]  # how often each is drawn
     share: float  # of a batch
+
+    def part(self, number: int, count: int) -> _Pool:
+        chosen = np.random.default_rng(0).permutation(len(self.examples))[number::count]
+        if count == 1 or not len(chosen):
+            return self
+        return _Pool([self.examples[index] for index in chosen], self.weights[chosen], self.share)
 
     def draw(self, count: int, random: Generator) -> list[Example]:
         if not count:
@@ -166,7 +173,7 @@ class VesselData:
         has_classes = [bool(labels_of([each], self.photos.device)[0, :2].any()) for each in self.outlined]
         marked = self._examples(rows.marked)
         kinds = np.array([each.known[VESSEL_PLANES:].sum() for each in marked])
-        bare = rows.bare if self.teacher else rows.bare[: settings.model_labelled]
+        bare = rows.bare[: settings.model_labelled or (None if self.teacher else 0)]
         model_labelled = self._examples(bare)
         if not self.teacher:
             add_model_labels(model_labelled, self.photos, starting_weights, self.weights)
@@ -182,13 +189,15 @@ class VesselData:
 
     def batch(self, random: Generator, size: int, predict: Predict, done: float) -> tuple[Tensor, Targets]:
         self.pools = self.pools or self._make_pools(predict)
-        counts = [int(size * pool.share + random.random()) * bool(pool.examples) for pool in self.pools]
+        turn = int(done * self.settings.rounds)
+        pools = self.pools[:2] + [pool.part(turn, self.settings.rounds) for pool in self.pools[2:]]
+        counts = [int(size * pool.share + random.random()) * bool(pool.examples) for pool in pools]
         counts[0] = max(0, size - sum(counts))
-        drawn = [each for pair in zip(self.pools, counts, strict=True) for each in _Pool.draw(*pair, random)]
+        drawn = [each for pair in zip(pools, counts, strict=True) for each in _Pool.draw(*pair, random)]
         drawn, donors = drawn[:size], range(counts[0], min(counts[0] + counts[1], size))
         if self.teacher:
             add_model_labels(drawn, self.photos, self.teacher.predict, self.weights)
-        return self.batches.draw(random, drawn, donors)
+        return self.batches.draw(random, drawn, donors, turn)
 
     def loss(self, outputs: list[Tensor], targets: Targets) -> Tensor:
         logits, label, known = outputs[0].contiguous(), targets["label"], targets["known"]
