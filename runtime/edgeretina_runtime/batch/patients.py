@@ -33,6 +33,9 @@ def patient_record(pipeline: Pipeline, rows: Sequence[Record]) -> Record:
         **{key: latest.get(key) for key in ("patient", "visit", "paired_by", "manifest_location")},
         "outcome": judgement.outcome,
         "urgent": any(map(is_urgent, counted)),
+        "dr_grade": max(
+            (row["dr_grade"] for row in counted if row.get("dr_grade") is not None), default=None
+        ),
         "limited_to": _limit(counted),
         "photos": len(counted),
         "errors": sum("error" in row for row in rows),

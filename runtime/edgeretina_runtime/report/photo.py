@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from ..measurements.catalogue import KINDS, REASONS
 from .outputs import OutputValue, output_colours, output_values
-from .wording import amount, outcome_of, percent, status_of, title
+from .wording import DR_GRADES, amount, outcome_of, percent, status_of, title
 
 _EYE_HEADERS = ("eye", "laterality", "side")
 _NAMING_HEADER = re.compile("patient|subject|participant|visit|exam", re.IGNORECASE)
@@ -126,6 +126,11 @@ class PhotoView:
             return None
         threshold = None if self.row.get("limited_to") else self.row.get("thresholds", {}).get("normal")
         return Finding("Normal", normal["probability"], threshold, False, True, None)
+
+    @property
+    def retinopathy(self) -> str | None:
+        grade = self.row.get("dr_grade")
+        return None if grade is None else f"grade {grade} of 4 ({DR_GRADES[grade]})"
 
     @property
     def faults(self) -> list[tuple[str, str]]:

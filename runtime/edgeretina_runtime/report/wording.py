@@ -32,13 +32,14 @@ STATUSES = {
     **OUTCOMES,
 }
 
+# The international scale (Wilkinson et al. 2003).
+DR_GRADES = ("none", "mild", "moderate", "severe", "proliferative")
 _TITLES = {
     "amd": "Macular degeneration (AMD)",
     "other": "Other abnormality",
     "referable_dr": "Referable diabetic retinopathy",
     "severe_dr": "Severe diabetic retinopathy",
     "macular_edema": "Macular oedema",
-    "dr_grade": "Retinopathy grade, 0 to 4",
     "not_fundus": "Not a retina",
     "crae": "CRAE",
     "crve": "CRVE",

@@ -123,6 +123,15 @@ def test_an_urgent_referral_is_on_top_and_marks_its_patient(report_of, tmp_path)
     assert [line["urgent"] for line in table(tmp_path / "patients.csv")] == ["0", "1"]
 
 
+def test_each_eye_shows_its_grade_and_the_patient_has_the_higher(report_of, tmp_path):
+    first, other = drawn_patient("1", "refer", "no_finding")
+    report = report_of([first | {"dr_grade": 3}, other | {"dr_grade": 0}, *drawn_patient("2", "retake")])
+
+    assert "grade 3 of 4 (severe)" in report.text and "grade 0 of 4 (none)" in report.text
+    assert [line["dr_grade"] for line in table(tmp_path / "results.csv")][:3] == ["3", "0", ""]
+    assert [line["dr_grade"] for line in table(tmp_path / "patients.csv")] == ["3", ""]
+
+
 def test_declared_outputs_reach_the_table_and_the_sheet_by_their_types(report_of, tmp_path):
     like = {each.type: each for each in DECLARED}
     declared = [
