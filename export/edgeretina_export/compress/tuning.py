@@ -9,6 +9,7 @@ from torch import nn
 
 from edgeretina_training.engine.loop import train
 from edgeretina_training.engine.run import Run
+from edgeretina_training.engine.teachers import can_teach
 from edgeretina_training.recipes.recipe import Recipe
 
 from .prune import prune
@@ -33,7 +34,9 @@ class Tuner:
         parent = run.weights_sha256()
         out = self.folder / f"{run.recipe.task}-{change}-{recipe.steps}-from-{parent[:8]}"
         origin = ", then ".join(filter(None, [run.origin, f"{change} from weights {parent}"]))
-        return train(recipe, self.data or run.data, out, None, self.folder / "cache", network, origin)
+        teachers = [run] if can_teach(run, run) else []  # so that its answers move as little as they can
+        data, cache = self.data or run.data, self.folder / "cache"
+        return train(recipe, data, out, None, cache, network, origin, teachers=teachers)
 
 
 def qat_recipe(run: Run, steps: int | None) -> Recipe:

@@ -60,7 +60,7 @@ def train(
     resuming, is_leader = run.step > 0, distributed.rank() == 0
     with distributed.leader_first():
         task_data = run.task.task_data(*run.rows(), SquareCache(Path(cache or run.folder / "cache")))
-    introduce(teachers, task_data, recipe.task)
+    introduce(teachers, task_data, run)
 
     torch.manual_seed(recipe.seed)
     trainer = Trainer(

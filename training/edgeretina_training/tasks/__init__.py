@@ -33,7 +33,7 @@ class TaskData(Protocol):
     Set `can_prefetch = True` if `batch` never calls `predict`, keeps no state between calls, and the object
     can be pickled. Worker processes may then make batches ahead of the training loop.
 
-    To take teachers, list their tasks in `learns_from`, and add `learn_from(teacher)`.
+    To take teachers, add `learn_from(teacher)`, and list their tasks in the settings' `learns_from`.
     """
 
     def batch(self, random: Generator, size: int, predict: Predict, done: float) -> tuple[Tensor, Targets]:

@@ -39,6 +39,8 @@ class Settings:
     glaucoma: bool = False
     located_share: float = 0.0  # of a batch: photos with no outline, whose disc a survey teacher finds
 
+    learns_from = ("disc", "survey")
+
     def network(self, pretrained: bool) -> nn.Module:
         return SlimUNet(self.backbone, self.decoder_widths, 2, pretrained, scores=int(self.glaucoma))
 
@@ -47,8 +49,6 @@ class Settings:
 
 
 class DiscData:
-    learns_from = ("disc", "survey")
-
     def __init__(
         self, settings: Settings, train: Sequence[Row], val: Sequence[Row], cache: SquareCache
     ) -> None:

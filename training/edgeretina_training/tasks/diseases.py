@@ -70,6 +70,8 @@ class Settings(Augmentation):
     frozen: list[str] = field(default_factory=list)  # name prefixes of parameters that are not trained
     threshold_folds: int = 0  # also trained, if the validation rows are too few to fit the thresholds
 
+    learns_from = ("diseases",)
+
     def __post_init__(self) -> None:
         if not isinstance(self.threshold_folds, int) or self.threshold_folds < 0 or self.threshold_folds == 1:
             raise ValueError("threshold_folds must be 0, or a whole number from 2")
@@ -167,8 +169,6 @@ class Settings(Augmentation):
 
 
 class DiseaseData:
-    learns_from = ("diseases",)
-
     def __init__(
         self, settings: Settings, train: Sequence[Row], val: Sequence[Row], cache: SquareCache
     ) -> None:

@@ -61,6 +61,8 @@ class Settings:
     pasted_share: float = 0.0  # of the photos with no lesion label picture: those that get another's lesions
     rounds: int = 1  # with crops: each has new cameras, and its own part of the photos with no label picture
 
+    learns_from = ("vessels",)
+
     def __post_init__(self) -> None:
         if self.lesions and self.backbone == "segnet":
             raise ValueError("the SegNet has no lesion outputs")
@@ -126,8 +128,6 @@ class _Pool(NamedTuple):
 
 
 class VesselData:
-    learns_from = ("vessels",)
-
     def __init__(
         self, settings: Settings, train: Sequence[Row], val: Sequence[Row], cache: SquareCache
     ) -> None:
