@@ -13,6 +13,10 @@ class PhotoError(EdgeRetinaError):
     """One photo could not be screened. A batch records it and goes on."""
 
 
+class NotFiniteError(PhotoError):
+    """A network gave NaN or infinity. The cause may be the device, and not the photo."""
+
+
 class BundleError(EdgeRetinaError):
     """A bundle is missing, damaged or too new."""
 

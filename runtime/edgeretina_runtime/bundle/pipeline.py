@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..backends.interface import Backend, Graph, Runner, Tensors
-from ..errors import BundleError, PhotoError
+from ..errors import BundleError, NotFiniteError, PhotoError
 from .folder import Bundle
 from .lanes import run_in_two_lanes
 
@@ -59,7 +59,7 @@ class Pipeline:
         start = time.perf_counter()
         outputs = runner(feed)
         if graph.stage == "network" and not all(np.isfinite(output).all() for output in outputs.values()):
-            raise PhotoError(
+            raise NotFiniteError(
                 f"has no result: the {graph.name} network gave a value that is not a number. "
                 "Run `edgeretina parity` to check this device and bundle."
             )

@@ -10,14 +10,14 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from ..errors import PhotoError, UsageError
+from ..errors import UsageError
 from ..screening.screener import Screener
 from .access import check_access
 from .config import ServiceConfig
 from .openapi import describe
 from .query import screen_arguments
 from .uploads import Uploads, busy
-from .worker import Worker
+from .worker import Worker, is_the_photos_fault
 
 LOG = logging.getLogger("edgeretina.service")
 
@@ -25,8 +25,8 @@ LOG = logging.getLogger("edgeretina.service")
 class Service:
     def __init__(self, screener: Screener, config: ServiceConfig) -> None:
         self.screener, self.config = screener, config
-        self.worker, self.uploads = Worker(screener), Uploads(config)
         self.stopping = asyncio.Event()
+        self.worker, self.uploads = Worker(screener, self.stopping.set), Uploads(config)
         self.idle = asyncio.Event()  # set while no request is under way
         self.idle.set()
         self._requests = 0
@@ -55,14 +55,12 @@ class Service:
             return _json({"error": error.text}, error.status, kept)
         except UsageError as error:
             return _json({"error": str(error)}, 400)
-        except PhotoError as error:
-            return _json({"error": str(error)}, 422)
         except Exception as error:
+            if is_the_photos_fault(error):
+                return _json({"error": str(error)}, 422)
             LOG.exception("A screening failed.")
             return _json({"error": f"The screening failed: {error}"}, 500)
         finally:
-            if self.worker.failure:
-                self.stopping.set()
             self._requests -= 1
             if not self._requests:
                 self.idle.set()

@@ -35,22 +35,40 @@ def test_a_device_that_fails_the_golden_case_never_listens(serve, device, fault)
     assert served.port is None and isinstance(served.ended.exception(60), BackendError)
 
 
-def test_a_passing_fault_costs_one_photo_and_a_lasting_one_ends_the_service(serve, device, photo):
+def not_a_number(outputs):
+    return {name: each * float("nan") for name, each in outputs.items()}
+
+
+@pytest.mark.parametrize(("fault", "words"), [(lost, "The device is gone"), (not_a_number, "not a number")])
+def test_a_passing_fault_costs_one_photo_and_a_lasting_one_ends_the_service(
+    serve, device, photo, fault, words
+):
     def once(outputs):
         device.fault = None
-        lost(outputs)
+        return fault(outputs)
 
     served, device.fault = serve(), once
     assert [call(served.port, photo, QUICK).status for _ in range(2)] == [500, 200]
 
     device.running.clear()
-    device.fault, waiting = lost, []
+    device.fault, waiting = fault, []
     for length in (1, 2):
         waiting.append(send(served.port, photo, QUICK))
         wait_for_queue(served.port, length)
     device.running.set()
     assert [answer(each).status for each in waiting] == [500, 503]
-    assert "The device is gone" in str(served.ended.exception(60))
+    assert words in str(served.ended.exception(60))
+
+
+def test_a_device_that_fails_after_its_client_has_hung_up_ends_the_service(serve, device, photo):
+    served, device.fault = serve(), lost
+    device.running.clear()
+    client = send(served.port, photo, QUICK)
+    wait_until(lambda: device.photos)
+    client.close()
+    wait_for_queue(served.port, 0)
+    device.running.set()
+    assert isinstance(served.ended.exception(30), BackendError)
 
 
 def test_a_full_queue_refuses_at_once_and_a_client_that_hangs_up_frees_its_place(serve, device, photo):
