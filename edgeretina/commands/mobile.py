@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from edgeretina_runtime.errors import UsageError
+
 from . import add_bundle_folder, needs_extra
 
 
@@ -23,9 +25,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="BUNDLE",
         help="also write the bundle with .ort graphs and their operator list",
     )
+    parser.add_argument(
+        "--require-inputs",
+        action="store_true",
+        help="make the single file's optional inputs required, so that Java and JavaScript can give them",
+    )
 
 
 def run(options: argparse.Namespace) -> int:
+    if options.require_inputs and not options.single_file:
+        raise UsageError("--require-inputs is for the single file. Give --single-file OUT.onnx too.")
     return _write_single_file(options) if options.single_file else _check_and_convert(options)
 
 
@@ -33,7 +42,6 @@ def _write_single_file(options: argparse.Namespace) -> int:
     from edgeretina_runtime.atomic_write import atomic_write
     from edgeretina_runtime.backends.interface import SEAL
     from edgeretina_runtime.bundle.folder import Bundle
-    from edgeretina_runtime.errors import UsageError
 
     path = options.single_file
     if path.suffix != ".onnx" or path.is_dir():
@@ -46,7 +54,7 @@ def _write_single_file(options: argparse.Namespace) -> int:
         from edgeretina_export.package.single_file import to_single_file
 
     bundle = Bundle.open(options.bundle)
-    content = to_single_file(bundle)
+    content = to_single_file(bundle, options.require_inputs)
     path.parent.mkdir(parents=True, exist_ok=True)
     with atomic_write(path) as draft:
         draft.write_bytes(content)
@@ -57,7 +65,6 @@ def _write_single_file(options: argparse.Namespace) -> int:
 
 def _check_and_convert(options: argparse.Namespace) -> int:
     from edgeretina_runtime.bundle.folder import Bundle, check_destination
-    from edgeretina_runtime.errors import UsageError
 
     with needs_extra("export"):
         from edgeretina_export.package.mobile import OPERATORS, check_usability, to_ort_format

@@ -93,10 +93,19 @@ def test_what_a_caller_states_reaches_the_graphs(session, screener, demo_pixels)
     assert_same(run(session, tensors["photo"], **given), tensors)
 
 
-def test_a_list_that_refers_nothing_does_not_clear_a_diseased_photo(session, screener):
+@pytest.mark.parametrize("chosen", [None, "normal"])
+def test_a_list_that_refers_nothing_does_not_clear_a_diseased_photo(chosen, session, screener):
     labels = screener.bundle.manifest.labels
-    outputs = run(session, diseased_pixels(screener.bundle), refers=[0] * len(labels["diseases"]))
+    refers = [name == chosen for name in labels["diseases"]]
+    outputs = run(session, diseased_pixels(screener.bundle), refers=refers)
     assert labels["outcomes"][outputs["outcome"]] == "refer"
+
+
+def test_required_inputs_are_among_those_that_javas_binding_lists_and_takes(tmp_path):
+    assert main(["mobile", "--require-inputs"]) == 2
+    assert main(["mobile", "--single-file", str(tmp_path / "all.onnx"), "--require-inputs"]) == 0
+    listed = {each.name for each in onnxruntime.InferenceSession(tmp_path / "all.onnx").get_inputs()}
+    assert listed == {"photo", "photo_size", "stated_eye", "microns_per_px", "refers"}
 
 
 def test_a_large_photo_needs_no_shrinking(session, screener, photo):

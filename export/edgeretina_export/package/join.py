@@ -136,10 +136,12 @@ def _inputs(bundle: Bundle, taken: Collection[str]) -> _Scope:
         "Where", is_stated, main["photo_size"], main.add("Cast", own_size, to=TensorProto.FLOAT)
     )
     if _CALLERS_SETTING in taken:
-        # Zeros mean "not stated" here too. Taken at their word, they would clear every disease.
+        # A list with no disease in it means "not stated". Taken at its word, it would clear every disease.
         stated = main[_CALLERS_SETTING]
         own = main.constant(np.asarray(bundle.manifest.settings[_CALLERS_SETTING], np.float32))
-        has_any = main.add("Greater", main.add("ReduceSum", stated), main.constant(np.float32(0)))
+        is_disease = np.array([name != "normal" for name in bundle.manifest.labels["diseases"]], np.float32)
+        asked = main.add("ReduceSum", main.add("Mul", stated, main.constant(is_disease)))
+        has_any = main.add("Greater", asked, main.constant(np.float32(0)))
         main[_CALLERS_SETTING] = main.add("Where", has_any, stated, own)
     return main
 

@@ -4,9 +4,10 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
+import numpy as np
 import onnx
 
-from edgeretina_runtime.backends.interface import Graph
+from edgeretina_runtime.backends.interface import Graph, Tensors
 from edgeretina_runtime.backends.onnx_cpu import load_model
 from edgeretina_runtime.bundle.folder import Bundle
 from edgeretina_runtime.bundle.golden import diseased_pixels, golden_case, golden_pixels
@@ -17,10 +18,16 @@ from .join import join_graphs
 from .mobile import require_onnx
 
 
-def to_single_file(bundle: Bundle) -> bytes:
-    """The file's contents, once they have passed the bundle's golden case."""
-    content = single_model(bundle).SerializeToString()
-    if problem := next(_golden_failures(bundle, content), None):
+def to_single_file(bundle: Bundle, require_inputs: bool = False) -> bytes:
+    """The file's contents, once they have passed the bundle's golden case.
+
+    With `require_inputs`, no input is optional. Java's binding refuses an optional one, and JavaScript's
+    drops it.
+    """
+    model = single_model(bundle)
+    unstated = _remove_defaults(model.graph) if require_inputs else {}
+    content = model.SerializeToString()
+    if problem := next(_golden_failures(bundle, content, unstated), None):
         raise ExportError(
             f"As one file, the bundle fails its golden case, so nothing was written: {problem}. "
             "Run `edgeretina parity` on the bundle itself."
@@ -44,6 +51,16 @@ def single_model(bundle: Bundle) -> onnx.ModelProto:
     return model
 
 
+def _remove_defaults(graph: onnx.GraphProto) -> Tensors:
+    """Makes the optional inputs required, and returns zeros for them, which mean "not stated"."""
+    inputs = {value.name for value in graph.input}
+    defaults = [tensor for tensor in graph.initializer if tensor.name in inputs]
+    zeros = {tensor.name: np.zeros(tensor.dims, np.float32) for tensor in defaults}
+    for tensor in defaults:
+        graph.initializer.remove(tensor)
+    return zeros
+
+
 def _results(bundle: Bundle, graphs: Sequence[Graph]) -> list[str]:
     """What the `interpret` graphs give, and any other tensor that an output or the golden case names."""
     named: set[str | None] = {check["tensor"] for check in golden_case(bundle)["checks"]}
@@ -54,7 +71,7 @@ def _results(bundle: Bundle, graphs: Sequence[Graph]) -> list[str]:
     )
 
 
-def _golden_failures(bundle: Bundle, content: bytes) -> Iterator[str]:
+def _golden_failures(bundle: Bundle, content: bytes, unstated: Tensors) -> Iterator[str]:
     case, run = golden_case(bundle), load_model(content, "the single file")
     # The settings are inside the file, where no host can check them.
     for _, text in host_checks.failures(case.get("settings", []), bundle.manifest.settings):
@@ -62,4 +79,5 @@ def _golden_failures(bundle: Bundle, content: bytes) -> Iterator[str]:
     for photo, pixels in ((case, golden_pixels), (case.get("diseased"), diseased_pixels)):
         if photo:
             checks = [*photo["checks"], *photo.get("decisions", [])]
-            yield from (text for _, text in host_checks.failures(checks, run({"photo": pixels(bundle)})))
+            outputs = run(unstated | {"photo": pixels(bundle)})
+            yield from (text for _, text in host_checks.failures(checks, outputs))
