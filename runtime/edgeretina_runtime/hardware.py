@@ -22,6 +22,11 @@ def cores() -> int | None:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
 
+def core_list(state: str) -> str | None:
+    """The cores that are `online` or `present`, as Linux lists them: `0-3`."""
+    return _read(ROOT / "sys/devices/system/cpu" / state).strip() or None
+
+
 def hottest_celsius() -> float | None:
     readings = [_read(path).strip() for path in ROOT.glob("sys/class/thermal/thermal_zone*/temp")]
     return max((int(reading) / 1000 for reading in readings if reading.isdigit()), default=None)

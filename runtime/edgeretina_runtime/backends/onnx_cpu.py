@@ -60,6 +60,22 @@ def load_model(
     model: bytes, name: str, threads: int | None = None, weights: bytes | None = None, as_stored: bool = False
 ) -> Runner:
     """With `as_stored`, int8 is computed as the graph spells it out, which is the form that TensorRT gets."""
+    options = session_options(name, threads, weights, as_stored)
+    session = open_session(model if as_stored else as_loaded(model), name, options)
+    names = [output.name for output in session.get_outputs()]
+
+    def run(feed: Tensors) -> Tensors:
+        try:
+            return dict(zip(names, session.run(names, feed), strict=True))
+        except Exception as error:
+            raise BackendError(f"ONNX Runtime failed in {name}: {error}") from error
+
+    return run
+
+
+def session_options(
+    name: str, threads: int | None, weights: bytes | None, as_stored: bool
+) -> onnxruntime.SessionOptions:
     _share_memory()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or 0
@@ -76,23 +92,17 @@ def load_model(
             [weights_file(name)], [weights], [len(weights)]
         )
     options.add_session_config_entry("session.disable_quant_qdq", str(int(as_stored)))
-    model = model if as_stored else as_loaded(model)
+    return options
+
+
+def open_session(
+    model: bytes, name: str, options: onnxruntime.SessionOptions
+) -> onnxruntime.InferenceSession:
     # ONNX Runtime's errors share no base but Exception.
     try:
-        session = onnxruntime.InferenceSession(
-            model, options, ["CPUExecutionProvider"], enable_fallback=False
-        )
+        return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False)
     except Exception as error:
         raise BundleError(f"ONNX Runtime {onnxruntime.__version__} cannot load {name}: {error}") from error
-    names = [output.name for output in session.get_outputs()]
-
-    def run(feed: Tensors) -> Tensors:
-        try:
-            return dict(zip(names, session.run(names, feed), strict=True))
-        except Exception as error:
-            raise BackendError(f"ONNX Runtime failed in {name}: {error}") from error
-
-    return run
 
 
 @functools.cache

@@ -328,6 +328,14 @@ def test_asking_for_tensorrt_names_a_missing_library(gpu, bundle, monkeypatch):
         Screener(bundle, "tensorrt")
 
 
+def test_a_jetson_without_the_dla_compiler_is_told_its_package(gpu, bundle, monkeypatch, tmp_path):
+    (tmp_path / "tensorrt.py").write_text("raise ImportError('libnvdla_compiler.so: cannot open')")
+    monkeypatch.delitem(sys.modules, "tensorrt")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(BackendError, match="apt install nvidia-l4t-dla-compiler"):
+        Screener(bundle, "tensorrt")
+
+
 @pytest.mark.parametrize("version", ["8.6.2", "10.2.0.post1"])
 def test_a_tensorrt_before_10_3_is_refused(gpu, bundle, version):
     gpu.tensorrt.__version__ = version

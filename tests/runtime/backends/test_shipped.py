@@ -12,8 +12,10 @@ from sample_photo import demo_photo
 
 from edgeretina import Screener
 from edgeretina.cli import main
+from edgeretina_export.lint import lint
 from edgeretina_runtime.backends.tensorrt.backend import compile_engines, networks_of
 from edgeretina_runtime.backends.tensorrt.cuda import Device, NoDeviceError
+from edgeretina_runtime.backends.tensorrt.library import Library
 from edgeretina_runtime.bundle.folder import Bundle
 from edgeretina_runtime.errors import BackendError
 from edgeretina_runtime.parity.golden import check_golden
@@ -48,6 +50,33 @@ def test_the_networks_as_tensorrt_reads_them_pass_the_golden_case(gpu, engines):
         assert gpu.runs > gpu.builds == len(networks_of(screener.bundle))  # the case has two photos
         assert screener.screen(demo_photo(), ["quality"]).to_dict()["backend"] == "tensorrt"
     assert (len(list(engines.glob("*.passed"))), gpu.holds) == (1, [])
+
+
+def has_weight_only_layer(model):
+    dequantized = {node.output[0] for node in model.graph.node if node.op_type == "DequantizeLinear"}
+    convolutions = [node.input for node in model.graph.node if node.op_type == "Conv"]
+    return any(weights in dequantized and x not in dequantized for x, weights, *_ in convolutions)
+
+
+def test_a_tensorrt_that_refuses_int8_weights_with_float_activations_still_screens(gpu, monkeypatch):
+    built, refused, build = {}, [], Library.build
+
+    def strict(library, model, name, weights):
+        if has_weight_only_layer(onnx.load_from_string(model)):
+            refused.append(name)
+            raise BackendError("No implementation.")
+        built[name] = model
+        return build(library, model, name, weights)
+
+    monkeypatch.setattr(Library, "build", strict)
+    with Screener(backend="tensorrt", threads=1) as screener:  # which proves the golden case
+        for graph in networks_of(screener.bundle):
+            stored = screener.bundle.files[graph.file]
+            model = onnx.load_from_string(stored)
+            is_int8 = any(node.op_type == "QuantizeLinear" for node in model.graph.node)
+            assert (built[graph.file] != stored) == has_weight_only_layer(model)
+            assert (graph.file in refused) == (is_int8 and has_weight_only_layer(model))
+            assert lint(onnx.load_from_string(built[graph.file])) == []
 
 
 @pytest.mark.parametrize("fault", [lambda output: output[..., ::-1], lambda output: output * np.nan])

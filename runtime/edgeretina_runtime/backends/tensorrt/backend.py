@@ -14,6 +14,7 @@ from .cache import EngineCache
 from .cuda import Device, NoDeviceError
 from .library import RTX, Library, find_library, log
 from .runner import EngineRunner, StalePlanError
+from .weights import has_int8_activations, has_int8_weights, with_float_weights
 
 
 class TensorRTBackend:
@@ -113,9 +114,21 @@ def networks_of(bundle: GraphFiles) -> list[Graph]:
 def _build(graph: Graph, bundle: GraphFiles, library: Library, cache: EngineCache) -> bytes:
     # A warning, because those show by default, and a silent wait of minutes looks like a hang.
     log.warning("Building the engine for %s with %s. This can take minutes.", graph.file, library.version)
-    plan = library.build(bundle.files[graph.file], graph.file, bundle.files.get(weights_file(graph.file)))
+    plan = _plan_of(library, bundle.files[graph.file], graph.file, bundle.files.get(weights_file(graph.file)))
     cache.write(graph, plan)
     return plan
+
+
+def _plan_of(library: Library, model: bytes, name: str, weights: bytes | None) -> bytes:
+    """Float weights cost a network with int8 layers its speed, so it gets them only if it must."""
+    if not has_int8_weights(model):
+        return library.build(model, name, weights)
+    if has_int8_activations(model):
+        try:
+            return library.build(model, name, weights)
+        except BackendError as error:
+            log.warning("Building %s again with float weights, which is slower to run. %s", name, error)
+    return library.build(with_float_weights(model, name, weights), name, weights)
 
 
 def _release(runners: dict[str, EngineRunner], device: Device) -> None:

@@ -24,6 +24,7 @@ INSTALL = (
     "On a Jetson, make the virtual environment with --system-site-packages, to see JetPack's. "
     "Elsewhere, run in a clone: pip install '.[tensorrt]'"
 )
+INSTALL_DLA = "Some JetPack 6 images lack it. Run: sudo apt install nvidia-l4t-dla-compiler && sudo ldconfig"
 
 log = logging.getLogger("edgeretina.tensorrt")
 
@@ -36,7 +37,8 @@ def find_library(names: Sequence[str] = (FULL, RTX)) -> Library:
     try:
         module = importlib.import_module(name)
     except (ImportError, OSError) as error:
-        raise BackendError(f"{name} is installed, but does not import: {error}. {INSTALL}") from error
+        fix = INSTALL_DLA if "libnvdla_compiler" in str(error) else INSTALL
+        raise BackendError(f"{name} is installed, but does not import: {error}. {fix}") from error
     if name == FULL and tuple(map(int, re.findall(r"\d+", module.__version__))) < OLDEST:
         raise BackendError(
             f"TensorRT {module.__version__} is too old. Install {OLDEST[0]}.{OLDEST[1]} or later, "
