@@ -28,14 +28,18 @@ export function toSrgb(profile: Uint8Array): ConvertRow | null {
   });
   const levels = Uint8Array.from({ length: STEPS + 1 }, (_, step) => Math.round(255 * encode(step / STEPS)));
 
+  const [rr, rg, rb, gr, gg, gb, br, bg, bb] = channels.flat(); // from, then to
   const convert: ConvertRow = (rgb) => {
-    const given = rgb.slice();
-    for (let out = 0; out < 3; out++) {
-      const [red, green, blue] = [channels[0]![out]!, channels[1]![out]!, channels[2]![out]!];
-      for (let at = 0; at < rgb.length; at += 3) {
-        const light = red[given[at]!]! + green[given[at + 1]!]! + blue[given[at + 2]!]!;
-        rgb[at + out] = levels[light < 0 ? 0 : light > STEPS ? STEPS : light]!;
-      }
+    for (let at = 0, end = rgb.length; at < end; at += 3) {
+      const r = rgb[at]!;
+      const g = rgb[at + 1]!;
+      const b = rgb[at + 2]!;
+      const red = rr![r]! + gr![g]! + br![b]!;
+      const green = rg![r]! + gg![g]! + bg![b]!;
+      const blue = rb![r]! + gb![g]! + bb![b]!;
+      rgb[at] = red < 0 ? 0 : red > STEPS ? 255 : levels[red]!;
+      rgb[at + 1] = green < 0 ? 0 : green > STEPS ? 255 : levels[green]!;
+      rgb[at + 2] = blue < 0 ? 0 : blue > STEPS ? 255 : levels[blue]!;
     }
   };
   const probes = [200, 90, 30, 30, 200, 90, 90, 30, 200, 10, 10, 10];

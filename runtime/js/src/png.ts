@@ -89,32 +89,40 @@ async function inflate(parts: Uint8Array[], length: number, pause: Pause): Promi
   return whole;
 }
 
-/** Adds to each byte the guess that was taken from it: the byte to its left, that above, or a mix. */
+/**
+ * Adds to each byte the guess that was taken from it: the byte to its left, that above, or a mix.
+ * Hermes interprets these loops, so they call nothing.
+ */
 function unfilter(filter: number, row: Uint8Array, above: Uint8Array, pixelBytes: number): void {
   if (filter > 4) throw new Error("it is damaged");
-  for (let at = 0; filter && at < row.length; at++) {
-    const left = at < pixelBytes ? 0 : row[at - pixelBytes]!;
-    const up = above[at]!;
-    let guess = filter === 1 ? left : filter === 2 ? up : (left + up) >> 1;
-    if (filter === 4) {
-      const corner = at < pixelBytes ? 0 : above[at - pixelBytes]!;
-      const toLeft = Math.abs(up - corner);
-      const toUp = Math.abs(left - corner);
-      const toCorner = Math.abs(left + up - 2 * corner);
-      guess = toLeft <= toUp && toLeft <= toCorner ? left : toUp <= toCorner ? up : corner;
+  const { length } = row;
+  for (let first = 0; filter && first < pixelBytes; first++) {
+    for (let at = first, left = 0, corner = 0; at < length; at += pixelBytes) {
+      const up = above[at]!;
+      let guess = left;
+      if (filter === 4) {
+        const toLeft = up > corner ? up - corner : corner - up;
+        const toUp = left > corner ? left - corner : corner - left;
+        const both = left + up - corner - corner;
+        const toCorner = both < 0 ? -both : both;
+        if (toLeft > toUp || toLeft > toCorner) guess = toUp <= toCorner ? up : corner;
+        corner = up;
+      } else if (filter > 1) guess = filter === 2 ? up : (left + up) >> 1;
+      row[at] = left = (row[at]! + guess) & 255;
     }
-    row[at]! += guess;
   }
 }
 
 /** Of 16 bits, the high byte comes first. */
 function copyColours(row: Uint8Array, rgb: Uint8Array, samples: number, sampleBytes: number): void {
-  const step = samples < 3 ? 0 : sampleBytes;
-  const alpha = samples % 2 ? 0 : (samples - 1) * sampleBytes;
-  for (let from = 0, to = 0; to < rgb.length; from += samples * sampleBytes, to += 3) {
-    const opacity = alpha ? row[from + alpha]! / 255 : 1;
-    rgb[to] = row[from]! * opacity + 0.5;
-    rgb[to + 1] = row[from + step]! * opacity + 0.5;
-    rgb[to + 2] = row[from + 2 * step]! * opacity + 0.5;
+  const [pixelBytes, step] = [samples * sampleBytes, samples < 3 ? 0 : sampleBytes];
+  const alpha = samples % 2 ? 0 : pixelBytes - sampleBytes;
+  for (let from = 0, to = 0, end = rgb.length; to < end; from += pixelBytes, to += 3) {
+    rgb[to] = row[from]!;
+    rgb[to + 1] = row[from + step]!;
+    rgb[to + 2] = row[from + step + step]!;
+    if (alpha && row[from + alpha] !== 255) {
+      for (let at = to; at < to + 3; at++) rgb[at] = (rgb[at]! * row[from + alpha]! + 127) / 255;
+    }
   }
 }
