@@ -21,8 +21,7 @@ from .mobile import require_onnx
 def to_single_file(bundle: Bundle, require_inputs: bool = False) -> bytes:
     """The file's contents, once they have passed the bundle's golden case.
 
-    With `require_inputs`, no input is optional. Java's binding refuses an optional one, and JavaScript's
-    drops it.
+    With `require_inputs`, no input is optional. The bindings for Java and the web refuse an optional one.
     """
     model = single_model(bundle)
     unstated = _remove_defaults(model.graph) if require_inputs else {}
