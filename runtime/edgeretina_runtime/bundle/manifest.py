@@ -12,6 +12,8 @@ from ..backends.interface import Graph
 from ..errors import UsageError
 from .outputs import Output
 
+VIEWFINDER_GRAPHS = ("prepare_frame", "tint_frame", "survey", "interpret_frame")  # in running order
+
 
 @dataclass(frozen=True)
 class BundleManifest:
@@ -53,6 +55,11 @@ class BundleManifest:
                 raise UsageError(f"There is no task {task!r}. Give any of: {', '.join(self.tasks)}.")
             needed.update(self.tasks[task])
         return [graph for graph in self.graphs if graph.name in needed]
+
+    def viewfinder_graphs(self) -> list[Graph]:
+        """The graphs for a live frame, in running order; none in a bundle that has no viewfinder."""
+        has_all = {graph.name for graph in self.graphs}.issuperset(VIEWFINDER_GRAPHS)
+        return [self.graph(name) for name in VIEWFINDER_GRAPHS if has_all]
 
     def networks_behind(self, tensors: Iterable[str]) -> list[str]:
         graphs = graphs_behind(tensors, self.graphs_for(self.tasks))

@@ -32,7 +32,7 @@ def sample_stages(tensors: Tensors, manifest: BundleManifest) -> dict[str, Sampl
     """Samples, in running order, the pixels, what is prepared from them alone, and each network's output."""
     samples = {"photo": _sample(tensors["photo"], "decode", False)}
     from_pixels = {"photo", "photo_size"}
-    for graph in manifest.graphs:
+    for graph in manifest.graphs_for(manifest.tasks):
         # A crop that a network places, such as the disc's, moves with that network's rounding.
         if graph.stage == "prepare" and from_pixels.issuperset(graph.inputs):
             from_pixels.update(graph.outputs)

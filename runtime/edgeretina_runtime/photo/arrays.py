@@ -22,7 +22,9 @@ def open_array(array: NDArray[Any], bits: int | None = None) -> Raster:
     check_size(width, height)
     pixels = _eight_bits(array[..., : 3 if channels >= 3 else 1], bits)
     if channels <= 2:
-        pixels = np.repeat(pixels, 3, axis=2)
+        import cv2  # many times as fast as `np.repeat`, which counts for a viewfinder's grey frames
+
+        pixels = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB), np.uint8)
     if channels % 2 == 0:
         pixels = _over_black(pixels, _eight_bits(array[..., -1], bits))
     return Raster((width, height), lambda factor: _shrunk_copy(pixels, factor))

@@ -58,6 +58,8 @@ export interface Labels {
   /** With `{figure}` and `{threshold}` to fill in. A bundle of format 1 has none. */
   explanations?: (string | null)[];
   patient_explanations?: string[];
+  /** Only in a bundle that has a viewfinder. */
+  frame_advice?: string[];
   measurements: { name: string; unit: string }[];
   measurement_reasons: (string | null)[];
 }

@@ -9,3 +9,4 @@ export type * from "./result.js";
 export { toDict } from "./result.js";
 export { type OpenOptions, Screener, type ScreenOptions, type Trace } from "./screener.js";
 export type { Tensor, Tensors } from "./tensors.js";
+export { type Guidance, Viewfinder } from "./viewfinder.js";

@@ -46,7 +46,7 @@ export function sourceOf(photo: Photo): string {
 }
 
 /** The graphs' `photo` and `photo_size`. With `isTurned`, the photo is turned by 180 degrees. */
-export function photoInputs(photo: Photo, isTurned: boolean): Tensors {
+export function photoInputs(photo: Photo, isTurned: boolean, mayBeGrey = false): Tensors {
   const given: unknown = (photo as Photo | undefined)?.data;
   if (!(given instanceof Uint8Array || given instanceof Uint8ClampedArray)) {
     throw new PhotoError(
@@ -61,7 +61,7 @@ export function photoInputs(photo: Photo, isTurned: boolean): Tensors {
     throw refuse("has a width or height that is not a whole number above 0. Give its size in pixels.");
   }
   const channels = data.length / (width * height);
-  if (channels !== 3 && channels !== 4) {
+  if (channels !== 3 && channels !== 4 && !(mayBeGrey && channels === 1)) {
     throw refuse(
       `has ${data.length} bytes for ${width} x ${height} pixels. Give 3 (RGB) or 4 (RGBA) a pixel.`,
     );
@@ -84,10 +84,11 @@ export function photoInputs(photo: Photo, isTurned: boolean): Tensors {
 function copyColours(pixels: Photo["data"], channels: number, backwards: boolean): Uint8Array {
   const rgb = new Uint8Array((pixels.length / channels) * 3);
   const step = backwards ? -channels : channels;
+  const [green, blue] = channels === 1 ? [0, 0] : [1, 2];
   for (let from = backwards ? pixels.length - channels : 0, to = 0; to < rgb.length; from += step, to += 3) {
     rgb[to] = pixels[from] ?? 0;
-    rgb[to + 1] = pixels[from + 1] ?? 0;
-    rgb[to + 2] = pixels[from + 2] ?? 0;
+    rgb[to + 1] = pixels[from + green] ?? 0;
+    rgb[to + 2] = pixels[from + blue] ?? 0;
   }
   return rgb;
 }

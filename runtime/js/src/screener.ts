@@ -1,7 +1,7 @@
 /** `Screener`: pixels in, results out. */
 
 import type { OnnxRuntime } from "./backend.js";
-import { type Bundle, type Digest, openBundle, type ReadFile } from "./bundle.js";
+import { type Bundle, type Digest, type Graph, openBundle, type ReadFile } from "./bundle.js";
 import { free } from "./bytes.js";
 import { UsageError } from "./errors.js";
 import { migrate } from "./format1.js";
@@ -144,6 +144,11 @@ export class Screener {
       }
       return checks;
     });
+  }
+
+  /** @internal Runs graphs that are in no task, such as the viewfinder's. */
+  run(graphs: readonly Graph[], inputs: Tensors, source: string): Promise<Tensors> {
+    return this.inTurn(() => this.pipeline.run(graphs, inputs, source));
   }
 
   /** Waits for the photos in hand, then frees the loaded graphs. */

@@ -36,8 +36,8 @@ def sharpness(green: Tensor, regions: Tensor) -> Tensor:
     do not change it. Only dark lines count, which are vessels, so noise after a blur does not raise it.
     There is one figure for each of `regions` (1, count, 64, 64).
     """
-    once = _smooth(green, 2)
-    fine, coarse = once - green, _smooth(once, 4) - _smooth(once, 2)
+    once = smooth(green, 2)
+    fine, coarse = once - green, smooth(once, 4) - smooth(once, 2)
     enlarge = resize_matrix(COARSE, int(green.shape[2]))
     lines = coarse.relu()
     weights, within = lines * lines, (enlarge @ regions @ enlarge.T).view(int(regions.shape[1]), -1)
@@ -99,6 +99,6 @@ def _unclipped(coarse: Tensor) -> Tensor:
     return -F.max_pool2d(-(CLIPPED_LEVEL - highest(coarse[:, :2], 1)).clamp(0, 1), 5, 1, 2)
 
 
-def _smooth(image: Tensor, width: int) -> Tensor:
+def smooth(image: Tensor, width: int) -> Tensor:
     """A triangular blur, as two box blurs of an even `width`. A one-channel Conv is four times slower."""
     return F.avg_pool2d(F.avg_pool2d(image, width, 1, width // 2), width, 1, width // 2 - 1)
