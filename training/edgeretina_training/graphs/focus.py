@@ -3,6 +3,7 @@
 A preview is lit far more dimly than a flash photo, and its noise would pass for the finest detail.
 """
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -22,9 +23,7 @@ def measure_focus(green: Tensor, inner: Tensor) -> tuple[Tensor, Tensor]:
     contrast, so one limit suits every eye. Sharpness also grows with contrast, which makes it the steadier
     way to rank the frames of one eye. Exposure changes neither.
     """
-    top_left, top_right, bottom_left, bottom_right = _quarters(green)
-    falling, rising = top_left + bottom_right, top_right + bottom_left
-    half = falling + rising
+    half = F.avg_pool2d(green, 2)
     smoothed = smooth(half, 2)
     quarter = F.avg_pool2d(smoothed, 2)
 
@@ -33,12 +32,14 @@ def measure_focus(green: Tensor, inner: Tensor) -> tuple[Tensor, Tensor]:
         cells = squares if squares.shape == inner.shape else F.avg_pool2d(squares, 2)
         return (cells * inner).sum()
 
-    noise, level = power(falling - rising), power(quarter) + 1
+    noise, level = power(_checkerboard(green)), power(quarter) + 1
     fine = (power(half - smoothed) - NOISE_SHARES[0] * noise).relu() / level
     coarse = (power(quarter - smooth(quarter, 2)) - NOISE_SHARES[1] * noise).relu() / level + LEAST_CONTRAST
     return fine / coarse, SCALE * fine / coarse.sqrt()
 
 
-def _quarters(image: Tensor) -> tuple[Tensor, ...]:
-    """The four pixels of each 2 x 2 block, as four images of half the size."""
-    return F.pixel_unshuffle(image, 2).split(1, 1)
+def _checkerboard(image: Tensor) -> Tensor:
+    """(1, 1, S, S) to half the size: the part of each 2 x 2 block that alternates, which is mostly noise."""
+    side = int(image.shape[3])
+    across = torch.tensor([1.0, -1.0] * (side // 2))
+    return F.avg_pool2d((image.view(-1, 2, side) * torch.stack([across, -across])).view(image.shape), 2)

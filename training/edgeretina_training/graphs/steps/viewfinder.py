@@ -16,7 +16,8 @@ MOST_GREY_SPREAD = 0.04  # between the channels, as a share of the brightness
 # A grey frame's false colour. Each row gives red, green or blue from the pixel and from its local mean, both
 # relative to the field's brightness. As in a real retina, vessels are faint in red and strong in green.
 FALSE_COLOUR = ((80.0, 80.0), (127.5, -42.5), (45.0, 0.0))
-MIN_DETAIL = 0.6
+MIN_LEVEL = 16  # of the field's brightness; under it the eye is shut, or the light is off
+MIN_DETAIL = 0.6  # about where a screening starts to call a photo blurred
 # The point that belongs in the middle of the frame, on the line from the disc (0) to the fovea (1).
 TARGET_PLACE = 0.8
 USUAL_SPAN = 0.35  # from the disc to the fovea, as a share of a 45-degree field
@@ -25,12 +26,14 @@ USUAL_SPAN = 0.35  # from the disc to the fovea, as a share of a 45-degree field
 MAX_OFFSET, MIN_OFFSET = 0.2, 0.05
 
 DIRECTIONS = ("left", "right", "up", "down")
+# The first that applies is given.
 ADVICE = {
     "bgr": "The picture is blue where an eye is red. If its channels are in BGR order, give RGB.",
     "no_retina": "No retina is in view. Centre the camera on the open eye's pupil, and move in.",
     **{way: f"Aim further {way}." for way in DIRECTIONS},
     "hidden": "Part of the retina is hidden. Hold the lids apart, and centre the camera on the pupil.",
     "too_small": "The retina is too small in the frame. Move in, or zoom in.",
+    "odd_colours": "The colours are not a retina's. Check the exposure and the white balance.",
     "too_dark": "The picture is too dark. Raise the light, or wait for the pupil to widen.",
     "glare": "There is glare. Centre the camera on the pupil, and lower the light.",
     "stray_light": quality.FUNDUS.faults["stray_light"].advice,
@@ -99,57 +102,72 @@ def interpret_frame(
     photo_size: Tensor,
     min_quality: Tensor,
 ) -> Guidance:
+    verdicts, is_grey = verdict_maps[0].mean((1, 2)).sigmoid(), frame_is_grey > 0
     # A survey without the ninth verdict leaves a hidden retina to the gauges.
-    verdicts = torch.cat([verdict_maps[0].mean((1, 2)).sigmoid(), torch.zeros(1)])
-    likely = dict(zip((*quality.VERDICTS, quality.RETINA_HIDDEN), (verdicts > 0.5).unbind(), strict=False))
-    shows_retina, is_grey = ~likely["not_fundus"], frame_is_grey > 0
-    is_poor = (1 - verdicts[0]) * (1 - verdicts[1]) < min_quality
+    names, padded = (*quality.VERDICTS, quality.RETINA_HIDDEN), torch.cat([verdicts, torch.zeros(1)])
+    likely = dict(zip(names, (padded > 0.5).unbind(), strict=False))
+    points, belief = landmarks.locate(landmark_maps[0])
+    believed = belief >= quality.MIN_LANDMARK_BELIEF
+    found = believed & (verdicts[quality.OUT_OF_VIEW] <= 0.5)
+    has_both, has_one = found[0] & found[1], found[0] | found[1]
+
+    # Odd colours make the survey doubt a retina, and false ones make it too trusting, so landmarks count too.
+    is_bgr, is_lit = looks_bgr(frame_coarse), views.field_level(frame_coarse).sum() >= MIN_LEVEL
+    shows_retina = is_lit & ~is_bgr & (has_both | (~likely["not_fundus"] & (has_one | ~is_grey)))
     lit = gauges.lit_cells(frame_coarse)
     detail, sharpness = measure_focus(frame_green, gauges.away_from_the_rim(lit))
-    is_hidden = likely[quality.RETINA_HIDDEN] | (gauges.wholeness(lit) < quality.MIN_WHOLENESS)
+    is_poor, cause = (1 - verdicts[0]) * (1 - verdicts[1]) < min_quality, verdicts[2:6].argmax()
+    is_blamed = {name: is_poor & (cause == at) for at, name in enumerate(quality.CAUSES)}
+    # The survey also calls a dark retina hidden.
+    is_hidden = likely[quality.RETINA_HIDDEN] & ~likely["too_dark"]
+    is_hidden = is_hidden | (gauges.wholeness(lit) < quality.MIN_WHOLENESS)
+    is_framed = has_both & (gauges.central_coverage(lit, points) >= quality.MIN_CENTRAL_COVERAGE)
 
-    points, belief = landmarks.locate(landmark_maps[0])
-    found = (verdicts[quality.OUT_OF_VIEW] <= 0.5) & (belief >= quality.MIN_LANDMARK_BELIEF)
-    is_covered = gauges.central_coverage(lit, points) >= quality.MIN_CENTRAL_COVERAGE
-    is_framed = found[0] & found[1] & is_covered
-    offset_px = frame_box[:2] + target_of(points, found) * frame_box[2] - photo_size / 2
-    offset = offset_px.square().sum().sqrt() / photo_size.min() * (found[0] | found[1])
+    offset_px = frame_box[:2] + target_of(points, believed, found, is_hidden) * frame_box[2] - photo_size / 2
+    # With no landmark the target is the middle of what is lit, which a lid moves up or down.
+    offset_px = offset_px * torch.stack([torch.tensor(1.0), has_one.float()])
+    offset = offset_px.square().sum().sqrt() / photo_size.min()
+    # A lid or a poor picture also hides the landmarks, so unless the aim is far off, those are mended first.
+    is_clear = ~is_hidden & ~is_poor & (detail >= MIN_DETAIL)
+    must_move = shows_retina & ((offset > MAX_OFFSET) | (is_clear & ~is_framed & (offset > MIN_OFFSET)))
+    way = torch.stack([-offset_px, offset_px], 1).flatten().argmax()
 
-    # A lid or a poor picture also hides the landmarks, so unless the aim is far off, those come first.
-    is_spoiled = is_hidden | is_poor | (detail < MIN_DETAIL)
-    must_move = shows_retina & ((offset > MAX_OFFSET) | (~is_framed & ~is_spoiled & (offset > MIN_OFFSET)))
-    way = (offset_px.repeat_interleave(2) * torch.tensor([-1.0, 1, -1, 1])).argmax()
-    cause = verdicts[2:6].argmax()
-    holds = {
-        "bgr": ~shows_retina & looks_bgr(frame_coarse),
+    holds = is_blamed | {
+        "bgr": is_bgr,
         "no_retina": ~shows_retina,
         **{name: must_move & (way == at) for at, name in enumerate(DIRECTIONS)},
         "hidden": is_hidden,
         "too_small": frame_box[2] < quality.MIN_FIELD_PX,
-        **{name: is_poor & (cause == at) for at, name in enumerate(quality.CAUSES)},
+        "odd_colours": likely["not_fundus"],
+        "blurred": is_blamed["blurred"] | (detail < MIN_DETAIL),
         "lost": ~is_framed,
         "ready_grey": is_grey,
-        "ready": shows_retina,
+        "ready": ~is_grey,
     }
-    holds["blurred"] = holds["blurred"] | (detail < MIN_DETAIL)
     advice = torch.stack([holds[name] for name in ADVICE]).float().argmax()
     ready = advice >= list(ADVICE).index("ready_grey")
 
-    # Each of these outranks all that follow it. Only a colour frame can be screened, and a lid's edge is sharp.
-    ranks = torch.stack([~is_grey, ~is_hidden, ready]).float() @ torch.tensor([4.0, 2, 1])
-    merit = shows_retina * (1 + ranks + sharpness / (1 + sharpness))
+    # Each of these outranks all that follow it: only colour can be screened, and a lid's edge is sharp.
+    rank = (torch.stack([~is_grey, ~is_hidden, ready]).float() * torch.tensor([4.0, 2, 1])).sum()
+    centred = sharpness / (1 + offset * offset)  # too slight to outweigh a visible change of focus
+    merit = shows_retina * (1 + rank + centred / (1 + centred))
     return Guidance(ready, advice.int(), sharpness * shows_retina, must_move, offset_px / photo_size, merit)
 
 
-def target_of(points: Tensor, found: Tensor) -> Tensor:
-    """The (x, y) that belongs in the middle, from the disc and the fovea (2, 2), and which are `found` (2,).
+def target_of(points: Tensor, believed: Tensor, found: Tensor, is_hidden: Tensor) -> Tensor:
+    """The (x, y) in the field's square that belongs in the middle of the frame.
 
-    A fovea that is out of view lies past the side that the disc is nearer to.
+    `points` (2, 2) are the disc and the fovea. One that is `believed` (2,) has a clear peak. One that is also
+    `found` is well in view; any other peak is taken to be at the rim, unless something may hide the landmark.
     """
     disc, fovea = points.unbind()
-    beyond = disc + (disc - 0.5).sign() * torch.tensor([USUAL_SPAN, 0])
-    fovea = torch.where(found[1], fovea, beyond)
-    return torch.where(found[0], disc + TARGET_PLACE * (fovea - disc), fovea)
+    known = found | (believed & ~is_hidden)
+    # A fovea that is neither seen nor hidden lies past the side that the disc is nearer to.
+    beyond = torch.where(is_hidden, 0.5, disc[0] + USUAL_SPAN * (disc[0] - 0.5).sign())
+    fovea = torch.where(known[1], fovea, torch.stack([beyond, disc[1]]))
+    disc = torch.where(known[0], disc, fovea)
+    place = torch.where(found[0], TARGET_PLACE, TARGET_PLACE / 2)
+    return torch.where(found[0] | found[1], disc + place * (fovea - disc), 0.5)
 
 
 def looks_bgr(coarse: Tensor) -> Tensor:
