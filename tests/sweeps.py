@@ -76,3 +76,13 @@ def focus_sweep(frame, random, noise=0, exposure=0, drift_px=0, blinks=0, is_gre
         return noisy(each, noise, random) if noise else each
 
     return [captured(each) for each in frames], sigmas.index(0)
+
+
+def write_video(path, frames, codec="FFV1"):
+    """The default codec is lossless."""
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*codec), 30, frames[0].shape[1::-1])
+    assert writer.isOpened()
+    for frame in frames:
+        writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
+    writer.release()
+    return path

@@ -1,4 +1,7 @@
-"""Screen photos into a result folder. Run it again to finish or update the folder."""
+"""Screen photos into a result folder. Run it again to finish or update the folder.
+
+A path may also be a video of one eye, or a camera as camera:N or /dev/videoN. Its best frame is screened.
+"""
 
 from __future__ import annotations
 
@@ -30,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_refer(parser)
     parser.add_argument("--orientation", choices=ORIENTATIONS, default="upright")
     parser.add_argument("--microns-per-px", type=float, metavar="X", help="the scale on the retina")
+    parser.add_argument("--seconds", type=float, metavar="S", help="how long to film a camera (default: 10)")
 
 
 def _complain(problem: str) -> None:
@@ -45,8 +49,9 @@ def run(options: argparse.Namespace, kind: str = "fundus") -> int:
     chosen = Options(
         **{name: value for name, value in vars(options).items() if name in Options.__dataclass_fields__}
     )
+    seconds = vars(options).get("seconds")
     config = BatchConfig(
-        options.paths, options.out, chosen, options.bundle, options.backend, options.jobs, kind
+        options.paths, options.out, chosen, options.bundle, options.backend, options.jobs, kind, seconds
     )
     if options.watch:
         signals: list[int] = []
@@ -56,7 +61,7 @@ def run(options: argparse.Namespace, kind: str = "fundus") -> int:
         return 0
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    result = run_batch(config)
+    result = run_batch(config, lambda advice: print(advice, file=sys.stderr))
     for failure in result.inputs.problems + result.errors[:_ERRORS_SHOWN]:
         _complain(failure)
     print(*batch_lines(result, config.out), sep="\n")

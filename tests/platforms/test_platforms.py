@@ -10,7 +10,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+import sweeps
 from onnx import TensorProto, helper, numpy_helper
+from PIL import Image
 from platform_parts import part
 from running_service import call, started
 from sample_photo import demo_photo
@@ -112,6 +114,19 @@ def test_on_jetpack_6_the_demo_runs_and_training_says_what_it_needs(tmp_path):
         refused = edgeretina(*command)
         (line,) = refused.stderr.splitlines()
         assert refused.returncode == 2 and "needs Python 3.14 or later, and this is 3.10" in line
+
+
+def test_on_jetpack_6_the_viewfinder_finds_a_videos_best_frame(tmp_path, demo_pixels):
+    oldest, frame = part("oldest"), sweeps.framed(demo_pixels)
+    video = sweeps.write_video(tmp_path / "eye.avi", [sweeps.grey(frame), sweeps.blurred(frame, 2), frame])
+    folders = [REPOSITORY, REPOSITORY / "runtime", oldest / "site"]
+    subprocess.run(
+        [oldest / "python/bin/python3.10", "-m", "edgeretina", "screen", video, "--out", tmp_path / "out"],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))},
+        check=True,
+    )
+    (saved,) = (tmp_path / "out" / "best-frames").iterdir()
+    assert np.array_equal(Image.open(saved), frame)
 
 
 def test_on_jetpack_6_the_service_runs_with_its_extra_and_asks_for_it_without():

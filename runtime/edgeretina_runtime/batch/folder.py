@@ -23,9 +23,10 @@ PATIENTS = "patients.csv"
 DICTIONARY = "dictionary.csv"
 SUMMARY = "summary.json"
 HEARTBEAT = "heartbeat.json"
+BEST_FRAMES = "best-frames"
 OWN_NAMES = frozenset(
     {MARK, RESULTS, SUPERSEDED, SUPERSEDED_PICTURES, DAMAGED, TABLE, PATIENTS, DICTIONARY, SUMMARY, HEARTBEAT}
-    | {"report.html", "sheets", "previews", "masks", "overlays", "maps", "segments"}
+    | {"report.html", "sheets", "previews", "masks", "overlays", "maps", "segments", BEST_FRAMES}
 )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -16,6 +17,9 @@ from ..photo import PHOTO_SUFFIXES
 from .folder import MARK, OWN_NAMES
 
 MANIFEST_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods"})
+_URL = re.compile(
+    r"(https?|rtsps?|rtmps?|rtp|srt|tcp|udp|ftp):[/\\]", re.IGNORECASE
+)  # a Path keeps one slash
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +43,11 @@ def find_inputs(paths: Iterable[Path], out: Path | None = None) -> Inputs:
     """Photos, folders and manifests. A photo that several of them name counts once, with its manifest row."""
     finder, real_folder = _Finder(out), cache(os.path.realpath)
     for path in sorted(paths, key=lambda path: not _is_manifest(path)):
-        if path.is_dir():
+        if _URL.match(str(path)) and not os.path.lexists(path):
+            finder.inputs.problems.append(
+                f"{path.parts[0]}// is a network address, and EdgeRetina uses no network. Give a file."
+            )
+        elif path.is_dir():
             finder.walk(path)
         elif _is_manifest(path):
             manifest_location = locate(path)

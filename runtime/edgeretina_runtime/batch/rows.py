@@ -15,8 +15,10 @@ from ..datasets.manifests import Row
 from ..errors import PhotoError, UsageError
 from ..measurements.catalogue import scale_input
 from ..photo import read_file, read_photo
+from ..photo.video import is_video, video_frames
 from ..report.outputs import describe_outputs
 from ..screening.screener import Screener
+from .best_frames import best_frame, save_frame
 from .identity import DICOM, short_hash
 from .inputs import Item
 
@@ -74,7 +76,12 @@ def screen_row(screener_for: Callable[[list[str] | None], Screener], row: Record
         row = row | {"photo_sha256": None}
         content = read_file(row["source"])
         row["photo_sha256"] = hashlib.sha256(content).hexdigest()
-        photo = read_photo(content, screener.bundle.manifest.working_size_px, row["source"])
+        source, frame = row["source"], None
+        if is_video(source):
+            frame = best_frame(video_frames(source, content), screener, source)
+        photo = read_photo(
+            content if frame is None else frame, screener.bundle.manifest.working_size_px, source
+        )
         result = screener.screen(
             photo,
             options.tasks,
@@ -89,6 +96,8 @@ def screen_row(screener_for: Callable[[list[str] | None], Screener], row: Record
         row |= {"patient": photo.patient, "visit": None, "paired_by": DICOM}
     stem = _stem(row)
     files = save_pictures(result, out, stem, options.masks)
+    if frame is not None:
+        files["frame"] = save_frame(frame, out, stem)
     if options.masks and result.segments is not None:
         files["segments"] = f"segments/{stem}.csv"
         result.segments.save(out / files["segments"])

@@ -12,11 +12,13 @@ from tqdm import tqdm
 
 from ..backends.choose import check_backend
 from ..bundle.pipeline import Pipeline
-from ..errors import UsageError
+from ..errors import PhotoError, UsageError
 from ..hardware import cores
+from ..photo.video import camera_number
 from ..results.examine import Stated
 from ..screening.screener import Screener
 from . import format1
+from .best_frames import DEFAULT_SECONDS, MAX_SECONDS, photograph
 from .folder import check_kind, claim, write_mark
 from .identity import Identity, new_id
 from .inputs import Inputs, Item, find_inputs, no_photos
@@ -39,6 +41,7 @@ class BatchConfig:
     backend: str = "auto"
     jobs: int | None = None  # by default, one for each core
     kind: str = "fundus"  # of photo, which the bundle must be for
+    seconds: float | None = None  # for which each camera among `paths` is filmed
 
 
 @dataclass
@@ -147,12 +150,29 @@ def open_batch(config: BatchConfig, self_test: bool = False) -> Iterator[Batch]:
         yield Batch(out, options, screener.pipeline, worker_pool)
 
 
-def run_batch(config: BatchConfig) -> BatchResult:
-    result = BatchResult(find_inputs(config.paths, config.out))
+def run_batch(config: BatchConfig, on_advice: Callable[[str], None] | None = None) -> BatchResult:
+    """`on_advice` hears the viewfinder's advice while a camera is filmed."""
+    numbers = {path: camera_number(path) for path in config.paths}
+    cameras = [number for number in numbers.values() if number is not None]
+    seconds = DEFAULT_SECONDS if config.seconds is None else config.seconds
+    if not 0 < seconds <= MAX_SECONDS:
+        raise UsageError(f"seconds is {seconds:g}. Give a time over 0, and up to {MAX_SECONDS:g}.")
+    result = BatchResult(find_inputs([path for path in config.paths if numbers[path] is None], config.out))
     items = result.inputs.items
-    if not items:
+    if not items and not cameras:
         raise no_photos(result.inputs)
-    with open_batch(config) as batch, tqdm(total=len(items), unit="photo", disable=None, delay=1) as progress:
+    with contextlib.ExitStack() as stack:
+        batch = stack.enter_context(open_batch(config))
+        for camera in cameras:
+            try:
+                screener = Screener(batch.pipeline.bundle, "onnxruntime", 1)
+                items += find_inputs([photograph(camera, seconds, screener, config.out, on_advice)]).items
+            except PhotoError as error:
+                result.inputs.problems.append(str(error))
+        if not items:
+            result.summary = batch.tables.update()
+            return result
+        progress = stack.enter_context(tqdm(total=len(items), unit="photo", disable=None, delay=1))
 
         def count_unchanged(item: Item) -> None:
             result.unchanged += 1
