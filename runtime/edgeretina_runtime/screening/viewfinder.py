@@ -49,7 +49,8 @@ class Viewfinder:
                 "exported it. Export its runs again, or guide with the bundle that ships."
             )
         self._keeping = threading.Lock()
-        self.reset()
+        self._best: NDArray[Any] | None = None
+        self._merit = 0.0
 
     @property
     def best(self) -> NDArray[Any] | None:
@@ -81,5 +82,4 @@ class Viewfinder:
     def reset(self) -> None:
         """Forgets the best frame. Call it before each eye, or the last eye's frame may be screened again."""
         with self._keeping:
-            self._best: NDArray[Any] | None = None
-            self._merit: float = 0.0
+            self._best, self._merit = None, 0.0
