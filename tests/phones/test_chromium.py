@@ -55,6 +55,11 @@ def traced(screener, tmp_path_factory):
     save_turned(odd, folder / "turned.jpg", 6)
     save_turned(odd, folder / "mirrored.jpg", 7, progressive=True)
     save_turned(in_frame(demo, 900, (2400, 1800)), folder / "clip_on_lens.jpg", 8)
+    detail = demo.resize((401, 300), box=(300, 400, 1100, 1000))
+    for orientation in STORED:
+        save_turned(detail, folder / f"exif{orientation}.webp", orientation, lossless=True, method=0)
+    save_turned(in_frame(demo, 1600, (2000, 1600)), folder / "large.webp", 6, lossless=True, method=0)
+    save_turned(detail, folder / "turned.png", 8)
     odd.save(folder / "large.png", compress_level=1)
     cut_out = demo.resize((600, 600)).convert("RGBA")
     cut_out.paste((255, 255, 255, 0), (0, 0, 600, 40))
@@ -87,6 +92,9 @@ def traced(screener, tmp_path_factory):
         ("mirrored.jpg", 0),
         ("clip_on_lens.jpg", 0),
         ("transparent.png", 0),
+        ("turned.png", 0),
+        *((f"exif{orientation}.webp", 0) for orientation in STORED),
+        ("large.webp", 1),
         ("large.png", 1),  # each side rounds its means in its own way
         ("profile.jpg", 1),  # and has its own colour engine
     ],

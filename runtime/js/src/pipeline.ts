@@ -3,7 +3,7 @@
 import { loadModel, type OnnxRuntime, type Runner } from "./backend.js";
 import { type Bundle, fileOf, type Graph } from "./bundle.js";
 import { PhotoError, UsageError } from "./errors.js";
-import { at, floats, numberOf, tensorOf, type Tensors } from "./tensors.js";
+import { allFinite, at, floats, numberOf, tensorOf, type Tensors } from "./tensors.js";
 
 export class Pipeline {
   private readonly runners = new Map<string, Runner>();
@@ -36,7 +36,7 @@ export class Pipeline {
       if (graph.only_if && !numberOf(tensors, graph.only_if)) continue;
       const feed = new Map(graph.inputs.map((name) => [name, tensorOf(tensors, name)]));
       for (const [name, output] of await (await this.runner(graph)).run(feed)) {
-        if (graph.stage === "network" && !output.data.every(Number.isFinite)) {
+        if (graph.stage === "network" && !allFinite(output)) {
           throw new PhotoError(
             `${source} has no result: the ${graph.name} network gave a value that is not a number. ` +
               "Call selfTest() to check this device and bundle.",

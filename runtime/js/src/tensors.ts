@@ -40,6 +40,13 @@ export function numberOf(tensors: Tensors, name: string): number {
   return at(numbersOf(tensors, name), 0);
 }
 
+/** A loop, since `every` with a callback is many times slower on a mask's million values. */
+export function allFinite({ type, data }: Tensor): boolean {
+  if (!type.startsWith("float")) return true;
+  for (let index = 0; index < data.length; index++) if (!Number.isFinite(data[index])) return false;
+  return true;
+}
+
 /** A list's item. One that is missing must never pass as false, 0 or null. */
 export function at<Item>(list: readonly Item[], index: number): Item {
   const item = list[index];

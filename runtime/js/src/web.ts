@@ -4,16 +4,24 @@ import { imageDimensionsFromStream } from "image-dimensions";
 
 import type { ReadFile } from "./bundle.js";
 import { PhotoError } from "./errors.js";
+import { type Orientation, placeRows, uprightSize } from "./orientation.js";
 import type { Decoder, Halvings, Photo, Size } from "./photo.js";
+import { takeOrientation } from "./webp.js";
 
 const MAX_PIXELS = 150_000_000;
 const HEADER_BYTES = 2 ** 22;
+const STRIP_ROWS = 64;
 
-/** Reads a bundle from its folder's URL. */
-export function fromUrl(folder: string | URL): ReadFile {
+/**
+ * Reads a bundle from its folder's URL. By default it asks the server whether each cached file is current, or
+ * a new manifest could meet an old graph. `cache: "reload"` also replaces a cached file that arrived damaged.
+ */
+export function fromUrl(
+  folder: string | URL,
+  { cache = "no-cache" }: { cache?: RequestCache } = {},
+): ReadFile {
   return async (name) => {
-    // Or after an update, the HTTP cache could pair a new manifest with an old graph.
-    const response = await fetch(`${String(folder).replace(/\/$/, "")}/${name}`, { cache: "no-cache" });
+    const response = await fetch(`${String(folder).replace(/\/$/, "")}/${name}`, { cache });
     if (!response.ok) throw new Error(`${response.url} gave HTTP ${response.status}`);
     return new Uint8Array(await response.arrayBuffer());
   };
@@ -30,6 +38,7 @@ export function fromFile(file: Blob, source = file instanceof File ? file.name :
       );
     }
     try {
+      if (stored?.type === "webp") return { ...(await decodeWebp(file, halvings)), source };
       const scaled = stored?.type === "jpeg" && (await decodeScaled(file, stored, halvings));
       return { ...(scaled || (await decodeWhole(file, halvings))), source };
     } catch (cause) {
@@ -54,21 +63,38 @@ async function decodeScaled(file: Blob, stored: Size, halvings: Halvings): Promi
   const data = await file.arrayBuffer();
   const decoder = new ImageDecoder({ data, type: "image/jpeg", desiredWidth: side, desiredHeight: side });
   let frame: VideoFrame | undefined;
-  let bitmap: ImageBitmap | undefined;
   try {
     frame = (await decoder.decode()).image;
-    const shown = { width: frame.displayWidth, height: frame.displayHeight };
-    const turn = ({ width, height }: Size) =>
-      shown.width === size.width ? { width, height } : { width: height, height: width };
-    if (shown.width !== turn(size).width || shown.height !== turn(size).height) return null;
-    // Chromium never frees its copy of a frame that is drawn as it is.
-    bitmap = await createImageBitmap(frame);
-    return { ...pixelsOf(draw(bitmap, shown, shown)), fullSize: turn(stored) };
+    const { codedWidth, codedHeight, rotation, flip = false } = frame as VideoFrame & Partial<Orientation>;
+    if (rotation === undefined || codedWidth !== size.width || codedHeight !== size.height) return null;
+    const orientation = { rotation, flip };
+    return { ...(await uprightPixels(frame, size, orientation)), fullSize: uprightSize(stored, orientation) };
   } finally {
-    bitmap?.close();
     frame?.close();
     decoder.close();
   }
+}
+
+/** In strips. Through a canvas, three more copies of the picture would be held at once. */
+async function uprightPixels(frame: VideoFrame, size: Size, orientation: Orientation): Promise<Photo> {
+  const { width, height } = size;
+  const [data, strip] = [new Uint8Array(3 * width * height), new Uint8Array(4 * width * STRIP_ROWS)];
+  for (let y = 0; y < height; y += STRIP_ROWS) {
+    const rect = { x: 0, y, width, height: Math.min(STRIP_ROWS, height - y) };
+    await frame.copyTo(strip, { rect, format: "RGBA", colorSpace: "srgb" });
+    placeRows(strip.subarray(0, 4 * width * rect.height), y, size, orientation, data);
+  }
+  return { data, ...uprightSize(size, orientation) };
+}
+
+async function decodeWebp(webp: Blob, halvings: Halvings): Promise<Photo> {
+  const { file, orientation } = await takeOrientation(webp);
+  if (!orientation) return decodeWhole(file, halvings);
+  const turn = (size: Size) => uprightSize(size, orientation);
+  const stored = await decodeWhole(file, (size) => halvings(turn(size)).map(turn));
+  const data = new Uint8Array(3 * stored.width * stored.height);
+  placeRows(stored.data, 0, stored, orientation, data);
+  return { data, ...turn(stored), fullSize: turn(stored.fullSize!) };
 }
 
 async function decodeWhole(file: Blob, halvings: Halvings): Promise<Photo> {
