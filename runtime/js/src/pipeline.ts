@@ -2,8 +2,11 @@
 
 import { loadModel, type OnnxRuntime, type Runner } from "./backend.js";
 import { type Bundle, fileOf, type Graph } from "./bundle.js";
+import { free } from "./bytes.js";
 import { PhotoError, UsageError } from "./errors.js";
 import { allFinite, at, floats, numberOf, tensorOf, type Tensors } from "./tensors.js";
+
+const LARGE_BYTES = 2 ** 18;
 
 export class Pipeline {
   private readonly runners = new Map<string, Runner>();
@@ -27,12 +30,26 @@ export class Pipeline {
     return this.bundle.manifest.graphs.filter((graph) => needed.includes(graph.name));
   }
 
-  /** Every tensor, by name. `inputs` replace settings, and later outputs replace earlier ones. */
-  async run(graphs: readonly Graph[], inputs: Tensors, source: string): Promise<Tensors> {
-    if (this.closed) throw new UsageError("This screener is closed. Open a new one.");
+  /**
+   * Every tensor, by name. `inputs` replace settings, and later outputs replace earlier ones. A large tensor
+   * that is named in `spare` is emptied as soon as no graph needs it.
+   */
+  async run(
+    graphs: readonly Graph[],
+    inputs: Tensors,
+    source: string,
+    spare: readonly string[] = [],
+  ): Promise<Tensors> {
     const settings = Object.entries(this.bundle.manifest.settings);
     const tensors = new Map([...settings.map(([name, value]) => [name, floats(value)] as const), ...inputs]);
-    for (const graph of graphs) {
+    const freeSpare = (remaining: readonly Graph[]) => {
+      for (const [name, { data }] of tensors) {
+        const isSpare = spare.includes(name) && !remaining.some(({ inputs }) => inputs.includes(name));
+        if (isSpare && data.byteLength >= LARGE_BYTES) free(data);
+      }
+    };
+    for (const [index, graph] of graphs.entries()) {
+      freeSpare(graphs.slice(index));
       if (graph.only_if && !numberOf(tensors, graph.only_if)) continue;
       const feed = new Map(graph.inputs.map((name) => [name, tensorOf(tensors, name)]));
       for (const [name, output] of await (await this.runner(graph)).run(feed)) {
@@ -50,7 +67,12 @@ export class Pipeline {
         );
       }
     }
+    freeSpare([]);
     return tensors;
+  }
+
+  async load(graph: Graph): Promise<void> {
+    await this.runner(graph);
   }
 
   async close(): Promise<void> {
@@ -61,6 +83,7 @@ export class Pipeline {
 
   /** Loaded on first use, so that a viewfinder does not pay for the graphs that it never runs. */
   private async runner(graph: Graph): Promise<Runner> {
+    if (this.closed) throw new UsageError("This screener is closed. Open a new one.");
     const runner =
       this.runners.get(graph.name) ??
       (await loadModel(this.ort, fileOf(this.bundle, graph.file), graph.file));

@@ -2,7 +2,7 @@
 
 import type { OnnxRuntime } from "./backend.js";
 import { type Bundle, type Digest, type Graph, openBundle, type ReadFile } from "./bundle.js";
-import { free } from "./bytes.js";
+
 import { UsageError } from "./errors.js";
 import { migrate } from "./format1.js";
 import { type Check, goldenPhotos, requireGolden } from "./golden.js";
@@ -64,13 +64,15 @@ export class Screener {
 
   /** Screens pixels, or a file through its `Decoder`. Throws `PhotoError` if it cannot be read. */
   async screen(photo: PhotoSource, options: ScreenOptions = {}): Promise<Result> {
-    const { result, tensors } = await this.trace(photo, options);
-    this.freeSpent(tensors);
-    return result;
+    return (await this.examine(photo, options, this.spare())).result;
   }
 
   /** Like `screen`, with every tensor on the way. */
-  async trace(source: PhotoSource, options: ScreenOptions = {}): Promise<Trace> {
+  trace(photo: PhotoSource, options: ScreenOptions = {}): Promise<Trace> {
+    return this.examine(photo, options, []);
+  }
+
+  private async examine(source: PhotoSource, options: ScreenOptions, spare: string[]): Promise<Trace> {
     const tasks = [options.tasks ?? Object.keys(this.bundle.manifest.tasks)].flat();
     const graphs = this.pipeline.plan(tasks);
     const stated = new Map([...this.stated(options), ...this.settings]);
@@ -82,7 +84,9 @@ export class Screener {
     });
     if (typeof source !== "function") {
       const inputs = start(source); // now, since the caller may reuse its frame while this waits
-      return this.inTurn(async () => name(source, await this.pipeline.run(graphs, inputs, sourceOf(source))));
+      return this.inTurn(async () =>
+        name(source, await this.pipeline.run(graphs, inputs, sourceOf(source), spare)),
+      );
     }
 
     const afterField = graphs.findIndex((graph) => graph.outputs.includes("field_box")) + 1;
@@ -102,7 +106,7 @@ export class Screener {
       const fieldPx = at(numbersOf(found, "field_box"), 2);
       if (sizes(fullSize, fieldPx).length < sizes(fullSize).length)
         ({ photo, found } = await findField(fieldPx));
-      return name(photo, await this.pipeline.run(graphs.slice(afterField), found, sourceOf(photo)));
+      return name(photo, await this.pipeline.run(graphs.slice(afterField), found, sourceOf(photo), spare));
     });
   }
 
@@ -127,6 +131,17 @@ export class Screener {
     return this.inTurn(() => judgePatient(this.pipeline, photos));
   }
 
+  /** Loads now the tasks' graphs, which would load on first use. */
+  load(onProgress?: (shareLoaded: number) => void): Promise<void> {
+    return this.inTurn(async () => {
+      const graphs = this.pipeline.plan(Object.keys(this.bundle.manifest.tasks));
+      for (const [index, graph] of graphs.entries()) {
+        await this.pipeline.load(graph);
+        onProgress?.((index + 1) / graphs.length);
+      }
+    });
+  }
+
   /** Runs the bundle's golden case, and throws `BackendError` unless this device gives the reference's answers. */
   selfTest(): Promise<Check[]> {
     return this.inTurn(async () => {
@@ -138,9 +153,9 @@ export class Screener {
           this.pipeline.plan(golden.tasks),
           inputs,
           sourceOf(golden.photo),
+          this.spare(),
         );
         checks.push(...requireGolden(golden, tensors));
-        this.freeSpent(tensors);
       }
       return checks;
     });
@@ -156,11 +171,10 @@ export class Screener {
     return this.inTurn(() => this.pipeline.close());
   }
 
-  /** The large tensors, which no result holds. */
-  private freeSpent(tensors: Tensors): void {
+  /** The tensors that no result holds. */
+  private spare(): string[] {
     const graphs = this.bundle.manifest.graphs.filter(({ stage }) => stage !== "interpret");
-    const spent = ["photo", ...graphs.flatMap(({ outputs }) => outputs)];
-    for (const [name, { data }] of tensors) if (spent.includes(name)) free(data);
+    return ["photo", ...graphs.flatMap(({ outputs }) => outputs)];
   }
 
   /** One job at a time, so that memory holds one photo and no session is freed while it runs. */

@@ -10,7 +10,7 @@ import { takeOrientation } from "./webp.js";
 
 const MAX_PIXELS = 150_000_000;
 const HEADER_BYTES = 2 ** 22;
-const STRIP_ROWS = 64;
+const STRIP_ROWS = 128;
 
 /**
  * Reads a bundle from its folder's URL. By default it asks the server whether each cached file is current, or
@@ -65,22 +65,40 @@ async function decodeScaled(file: Blob, stored: Size, halvings: Halvings): Promi
   let frame: VideoFrame | undefined;
   try {
     frame = (await decoder.decode()).image;
-    const { codedWidth, codedHeight, rotation, flip = false } = frame as VideoFrame & Partial<Orientation>;
-    if (rotation === undefined || codedWidth !== size.width || codedHeight !== size.height) return null;
-    const orientation = { rotation, flip };
-    return { ...(await uprightPixels(frame, size, orientation)), fullSize: uprightSize(stored, orientation) };
+    const orientation = orientationOf(frame);
+    if (!orientation || frame.codedWidth !== size.width || frame.codedHeight !== size.height) return null;
+    return { ...(await uprightPixels(frame, orientation)), fullSize: uprightSize(stored, orientation) };
   } finally {
     frame?.close();
     decoder.close();
   }
 }
 
+/** A live camera's frame, such as `new VideoFrame(video)`, upright and in sRGB. The caller closes the frame. */
+export async function fromFrame(frame: VideoFrame): Promise<Photo> {
+  const shown = { width: frame.displayWidth, height: frame.displayHeight };
+  const [orientation, stored] = [orientationOf(frame), frame.visibleRect!];
+  const upright = orientation && uprightSize(stored, orientation);
+  // Not every browser states the rotation or converts to RGBA, and not every camera has square pixels.
+  const canCopy =
+    upright?.width === shown.width &&
+    upright.height === shown.height &&
+    frame.format !== null &&
+    frame.allocationSize({ format: "RGBA" }) === 4 * shown.width * shown.height;
+  return canCopy ? uprightPixels(frame, orientation!) : pixelsOf(draw(frame, shown, shown));
+}
+
+function orientationOf({ rotation, flip = false }: VideoFrame & Partial<Orientation>): Orientation | null {
+  return rotation === undefined ? null : { rotation, flip };
+}
+
 /** In strips. Through a canvas, three more copies of the picture would be held at once. */
-async function uprightPixels(frame: VideoFrame, size: Size, orientation: Orientation): Promise<Photo> {
-  const { width, height } = size;
+async function uprightPixels(frame: VideoFrame, orientation: Orientation): Promise<Photo> {
+  const { x, y: top, width, height } = frame.visibleRect!;
+  const size = { width, height };
   const [data, strip] = [new Uint8Array(3 * width * height), new Uint8Array(4 * width * STRIP_ROWS)];
   for (let y = 0; y < height; y += STRIP_ROWS) {
-    const rect = { x: 0, y, width, height: Math.min(STRIP_ROWS, height - y) };
+    const rect = { x, y: top + y, width, height: Math.min(STRIP_ROWS, height - y) };
     await frame.copyTo(strip, { rect, format: "RGBA", colorSpace: "srgb" });
     placeRows(strip.subarray(0, 4 * width * rect.height), y, size, orientation, data);
   }

@@ -274,3 +274,14 @@ test("close waits for the photo in hand, then frees every session", async () => 
   assert.deepEqual((await screening).quality, whole.quality);
   await assert.rejects(screener.screen(photo), { name: "UsageError", message: /closed/ });
 });
+
+test("load() opens each task's graphs once, reports its progress, and runs none", async () => {
+  const loading = await Screener.open(runtime, read);
+  const [before, shares] = [{ ...spy }, []];
+  await loading.load((share) => shares.push(share));
+  await loading.load();
+  const { size } = new Set(Object.values(manifest.tasks).flat());
+  assert.deepEqual([spy.open - before.open, spy.runs - before.runs], [size, 0]);
+  assert.deepEqual([shares.length, shares.at(-1)], [size, 1]);
+  await loading.close();
+});
