@@ -1,138 +1,195 @@
-/** The page: it hands files to the worker and shows what comes back. */
+/** The page: it starts the worker, shows the list or one patient, and connects the buttons. */
 
-import { wrap } from "comlink";
+import { proxy, type Remote, wrap } from "comlink";
+import type { Eye } from "edgeretina";
 
-import { amount, OUTCOMES, percent, title } from "./wording.js";
-import type { Screened, Service } from "./worker.js";
+import { aimCamera } from "./camera.js";
+import { element, find } from "./dom.js";
+import { failureOf, install, reinstall } from "./offline.js";
+import { allDrawn, asCanvas, asImage, releasePictures } from "./pictures.js";
+import * as records from "./records.js";
+import { share, sheetOf } from "./sheet.js";
+import { hideProblem, setState, showProblem, showProgress } from "./status.js";
+import { folded, listEntry, photoCard, photosOf, verdictCard } from "./views.js";
+import { EYES, nameOf } from "./wording.js";
+import type { Service } from "./worker.js";
 
-type Row = [name: string, value: string, flagged?: boolean];
+const name = find<HTMLInputElement>("#name");
+const inverted = find<HTMLInputElement>("#inverted");
+let service: Remote<Service>;
+let shown: records.Patient | undefined;
 
-const find = <Kind extends HTMLElement>(selector: string) => document.querySelector<Kind>(selector)!;
-const worker = new Worker(new URL("./worker.ts", import.meta.url), { type: "module" });
-const service = wrap<Service>(worker);
-
-function element(tag: string, ...children: (Node | string)[]): HTMLElement {
-  const made = document.createElement(tag);
-  made.append(...children);
-  return made;
+/** Runs what a button does, and shows its failure under `heading`. */
+function attempt(heading: string, action: () => Promise<unknown>): Promise<unknown> {
+  return action().catch((error: Error) => showProblem(heading, error));
 }
 
-/** Also hides the last photo's findings, which must never stand under another photo's verdict. */
-function announce(state: string, heading = "", meaning = "", advice: string[] = []): void {
-  document.body.dataset.state = state;
-  find("#title").textContent = heading;
-  find("#meaning").textContent = meaning;
-  find("#advice").replaceChildren(...advice.map((sentence) => element("li", sentence)));
-  for (const part of document.querySelectorAll<HTMLElement>("figure, .card")) part.hidden = true;
-  scrollTo(0, 0);
+function onClick(selector: string, heading: string, action: () => Promise<unknown>): void {
+  find(selector).addEventListener("click", () => void attempt(heading, action));
 }
 
-function fill(card: string, rows: Row[]): void {
-  const lines = rows.map(([name, value, flagged]) => {
-    const line = element("div", element("dt", name), element("dd", value));
-    line.classList.toggle("flagged", flagged === true);
-    return line;
-  });
-  find(`${card} dl`).replaceChildren(...lines);
-  find(card).hidden = rows.length === 0;
-}
-
-function showPicture(canvas: string, picture: ImageBitmap): void {
-  find<HTMLCanvasElement>(canvas).getContext("bitmaprenderer")!.transferFromImageBitmap(picture);
-}
-
-function showLegend(declared: Screened["declared"]): void {
-  const entries = declared.flatMap(({ name, names, colours }) =>
-    colours.map((colour, index) => {
-      const dot = element("i");
-      dot.style.color = `rgb(${colour.join()})`;
-      return element("span", dot, title(names[index] ?? name));
-    }),
-  );
-  find("#legend").replaceChildren(...entries, find("#legend label"));
-}
-
-function show({ result, declared, photo, overlay }: Screened): void {
-  const outcome = result.outcome!; // every task ran
-  const [heading, meaning] = OUTCOMES[outcome];
-  announce(outcome, heading, `${meaning} ${result.explanation ?? ""}`, result.quality.advice);
-  // A photo that cannot be judged still has numbers, and low ones would reassure.
-  const judged = outcome === "refer" || outcome === "no_finding";
-  showLegend(declared);
-  showPicture("#photo", photo);
-  showPicture("#overlay", overlay);
-  find("#picture").hidden = false;
-  find("#overlay").hidden = find("#legend").hidden = !judged;
-  if (judged) {
-    const diseases = Object.entries(result.diseases).filter(([name]) => name !== "normal");
-    diseases.sort(([, a], [, b]) => Number(b.flagged) - Number(a.flagged) || b.probability - a.probability);
-    fill(
-      "#diseases",
-      diseases.map(([name, { probability, flagged }]) => [
-        title(name),
-        `${flagged ? "Flagged · " : ""}${percent(probability)}`,
-        flagged,
-      ]),
-    );
-    fill(
-      "#measurements",
-      Object.entries(result.measurements).map(([name, measured]) => [title(name), amount(measured)]),
-    );
+/** The patient whose number is in the address, or else the list. */
+async function render(): Promise<void> {
+  const address = location.hash;
+  const patient = await records.getPatient(Number(address.slice(1)) || 0);
+  const patients = patient ? [] : await records.listPatients();
+  if (address !== location.hash) return;
+  releasePictures();
+  if (patient?.id !== shown?.id || document.activeElement !== name) name.value = patient?.name ?? "";
+  shown = patient;
+  document.body.dataset.view = patient ? "patient" : "list";
+  find("#patients").replaceChildren(...patients.map(listEntry));
+  find("#verdict").replaceChildren(patient ? verdictCard(patient) : "");
+  for (const eye of Object.keys(EYES) as Eye[]) {
+    const cards =
+      patient &&
+      photosOf(patient, eye).map((photo, index) => {
+        const card = photoCard(photo, asCanvas, removeButton(patient, photo));
+        return index === 0 ? card : folded(photo, card);
+      });
+    find(`#${eye} .photos`).replaceChildren(...(cards ?? []));
   }
-  const own = declared.filter(({ keys, type }) => judged && keys.length === 0 && type !== "point");
-  fill(
-    "#outputs",
-    own.flatMap(({ name, unit }): Row[] => {
-      const value = result.outputs[name] as number | Record<string, number>;
-      if (typeof value === "number")
-        return [[title(name), amount({ value, unit, reason: null, microns: null })]];
-      return Object.entries(value).map(([part, share]) => [`${title(name)}: ${part}`, percent(share)]);
-    }),
+  // Ready beforehand, so that the browser's own Print finds its pictures loaded.
+  find("#printed").replaceChildren(patient ? sheetOf(patient, asImage) : "");
+  await allDrawn();
+}
+
+function removeButton({ id }: records.Patient, { time }: records.ScreenedPhoto): HTMLElement {
+  const remove = () =>
+    records.changePhotos(id, (photos) => photos.filter((each) => each.time !== time), judge);
+  const onclick = () => {
+    if (confirm("Remove this photo? It will no longer count in the outcome."))
+      void work("Removing the photo…", "Not removed", remove);
+  };
+  const disabled = document.body.dataset.state !== "ready";
+  return element(
+    "fieldset",
+    { className: "screening", disabled },
+    element("button", { className: "quiet", onclick }, "Remove this photo"),
   );
-  fill("#details", [
-    ["File", result.source],
-    ["Size", `${result.width} × ${result.height}`],
-    ["Eye", title(result.eye ?? "unknown")],
-    ["Quality", percent(result.quality.score)],
-  ]);
 }
 
-function enable(enabled: boolean): void {
-  find<HTMLFieldSetElement>("#controls").disabled = find<HTMLButtonElement>("#sample").disabled = !enabled;
+const judge: records.Judge = (results) => service.judge(results);
+
+/** One job of the worker's at a time. */
+async function work(doing: string, failure: string, job: () => Promise<void>): Promise<void> {
+  hideProblem();
+  showProgress(doing);
+  setState("busy");
+  await attempt(failure, async () => {
+    await job();
+    await render();
+  });
+  setState("ready");
 }
 
-async function screen(file: File | null): Promise<void> {
-  const started = performance.now();
-  enable(false);
-  announce("busy", "Screening…", file?.name);
+/** The photo goes to patient `id`, even if another is opened meanwhile. */
+async function addPhoto(id: number, screen: () => Promise<records.ScreenedPhoto>): Promise<void> {
+  const start = performance.now();
+
+  await work("Screening…", "The photo was not screened", async () => {
+    const photo = await screen();
+    await records.changePhotos(id, (photos) => [...photos, photo], judge);
+  });
+  // The advice for a retake is beside its photo; any other outcome is at the top.
+  if (shown?.id === id && shown.verdict?.outcome !== "retake") scrollTo(0, 0);
+  performance.measure("screen", { start });
+}
+
+function showDownload(doneBytes: number, totalBytes: number): void {
+  const megabytes = (bytes: number) => (bytes / 1e6).toFixed(0);
+  showProgress(`Downloading: ${megabytes(doneBytes)} of ${megabytes(totalBytes)} MB`, doneBytes / totalBytes);
+}
+
+async function start(prepare: () => Promise<void>): Promise<void> {
+  hideProblem();
+  showProgress("Getting ready…");
+  setState("loading");
   try {
-    const orientation = file && find<HTMLInputElement>("#inverted").checked ? "inverted" : "upright";
-    show(await service.screen(file, { orientation }));
+    await prepare();
   } catch (error) {
-    announce("error", "Not screened", (error as Error).message);
+    showProblem("Screening cannot start", error as Error);
+    setState("failed");
   }
-  enable(true);
-  performance.measure("screen", { start: started });
 }
 
-for (const input of document.querySelectorAll<HTMLInputElement>("input[type=file]")) {
-  input.addEventListener("change", () => {
-    const file = input.files?.[0];
-    input.value = ""; // so that choosing the same file again counts as a change
-    if (file) void screen(file);
+let isInstalled = false;
+void start(async () => {
+  isInstalled = await install(showDownload);
+  find("#offline").hidden = !isInstalled;
+  showProgress("Getting ready…");
+  const worker = new Worker(new URL("./worker.ts", import.meta.url), { type: "module" });
+  service = wrap<Service>(worker);
+  const onProgress = proxy((share: number) => showProgress("Checking this device…", share));
+  await Promise.race([service.open(new URL("bundle", document.baseURI).href, onProgress), failureOf(worker)]);
+  setState("ready");
+});
+// A download that broke off goes on from the files that it has checked.
+find("#retry").addEventListener("click", () => {
+  void start(async () => {
+    if (isInstalled) await reinstall(showDownload);
+    location.reload();
   });
-}
-find("#sample").addEventListener("click", () => void screen(null));
+});
 
-worker.addEventListener("error", () =>
-  announce("error", "Cannot start", "The app did not load. Connect and reload."),
+for (const eye of Object.keys(EYES) as Eye[]) {
+  const section = find(`#${eye}`);
+  section.append(find<HTMLTemplateElement>("#eye").content.cloneNode(true));
+  section.querySelector(".live")!.addEventListener("click", () => {
+    const { id } = shown!;
+    hideProblem();
+    void attempt("The camera did not work", async () => {
+      if (await aimCamera(service, EYES[eye]))
+        await addPhoto(id, () => service.screenBestFrame(eye, inverted.checked));
+    });
+  });
+  for (const input of section.querySelectorAll<HTMLInputElement>("input[type=file]")) {
+    input.addEventListener("change", () => {
+      const file = input.files?.[0];
+      input.value = ""; // so that choosing the same file again counts as a change
+      if (file && shown) void addPhoto(shown.id, () => service.screenFile(file, eye, inverted.checked));
+    });
+  }
+}
+
+onClick(
+  "#new",
+  "The patient was not added",
+  async () => (location.hash = String(await records.addPatient())),
 );
-// Absent on a page that is neither HTTPS nor localhost.
-void navigator.serviceWorker?.ready.then(() => (find("#offline").hidden = false));
-service.open(new URL("bundle", document.baseURI).href).then(
-  () => {
-    announce("ready");
-    enable(true);
-  },
-  (error: Error) => announce("error", "Cannot start", error.message),
+onClick("#sample", "The patient was not added", async () => {
+  const id = await records.addPatient("Sample patient");
+  location.hash = String(id);
+  await addPhoto(id, () => service.screenSample());
+});
+onClick("#delete-all", "Nothing was deleted", async () => {
+  if (!confirm("Delete every patient and photo from this device? This cannot be undone.")) return;
+  await records.deleteAllPatients();
+  await render();
+});
+onClick("#delete", "Nothing was deleted", async () => {
+  if (!confirm(`Delete ${nameOf(shown!)} and their photos from this device? This cannot be undone.`)) return;
+  await records.deletePatient(shown!.id);
+  location.replace("#");
+});
+onClick("#share", "Nothing was shared", () => share(shown!));
+find("#print").addEventListener("click", () => print());
+
+name.addEventListener("input", () => {
+  const patient = Object.assign(shown!, { name: name.value });
+  find("#printed h1").textContent = nameOf(patient);
+  void attempt("The name was not saved", () => records.renamePatient(patient.id, patient.name));
+});
+inverted.addEventListener("change", () =>
+  localStorage.setItem("edgeretina-inverted", String(inverted.checked)),
 );
+
+const show = () => void attempt("The patients cannot be read", render);
+addEventListener("hashchange", () => {
+  if (document.body.dataset.state !== "failed") hideProblem();
+  scrollTo(0, 0);
+  show();
+});
+document.addEventListener("visibilitychange", () => document.hidden || show()); // another tab may have changed them
+show();
+inverted.checked = localStorage.getItem("edgeretina-inverted") === "true";

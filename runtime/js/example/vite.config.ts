@@ -1,9 +1,17 @@
+import { createHash } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 
 import { defineConfig } from "vite";
 import { VitePWA } from "vite-plugin-pwa";
 
 const built = (name: string) => fileURLToPath(new URL(`../dist/src/${name}.js`, import.meta.url));
+
+/** What sw.ts needs to check a file's download, and to show its progress. */
+function described<File extends { url: string; size: number }>(file: File) {
+  const content = readFileSync(new URL(`dist/${file.url}`, import.meta.url));
+  return { ...file, revision: createHash("sha256").update(content).digest("hex"), bytes: file.size };
+}
 
 export default defineConfig({
   base: "./",
@@ -12,14 +20,20 @@ export default defineConfig({
   worker: { format: "es" },
   plugins: [
     VitePWA({
-      // Everything is stored on the first visit, and an update waits until the app is closed,
-      // so the code and the bundle always come from one build.
-      workbox: {
+      strategies: "injectManifest",
+      srcDir: ".",
+      filename: "sw.ts",
+      injectRegister: false,
+      injectManifest: {
         globPatterns: ["**/*"],
         maximumFileSizeToCacheInBytes: 64 * 2 ** 20,
-        clientsClaim: true,
-        // One file, so that the browser's check for an update is one request, for sw.js.
-        inlineWorkboxRuntime: true,
+        manifestTransforms: [(files) => ({ manifest: files.map(described) })],
+        rollupFormat: "iife",
+      },
+      integration: {
+        // The plugin would list the web manifest a second time, with no SHA-256.
+        beforeBuildServiceWorker: ({ injectManifest }) =>
+          void (injectManifest.additionalManifestEntries = []),
       },
       includeManifestIcons: false,
       manifest: {

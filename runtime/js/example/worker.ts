@@ -1,46 +1,114 @@
-/** All decoding and inference, off the page's thread. */
+/** All decoding, inference and drawing, off the page's thread. */
 
-import { expose, transfer } from "comlink";
+import { expose } from "comlink";
 import {
-  type Decoder,
+  type Eye,
+  type Guidance,
+  Viewfinder,
   goldenPhoto,
-  type Output,
+  type Mask,
   type Photo,
+  type Result,
   type ResultDict,
   Screener,
-  type ScreenOptions,
   toDict,
 } from "edgeretina";
-import { fromFile, fromUrl } from "edgeretina/web";
+import { fromFile, fromFrame, fromUrl } from "edgeretina/web";
 import * as ort from "onnxruntime-web/wasm";
 
 import { drawOverlay, drawPhoto } from "./overlay.js";
+import type { ScreenedPhoto, Verdict } from "./records.js";
+import { isJudged } from "./wording.js";
 
-export interface Screened {
-  result: ResultDict;
-  declared: Output[];
-  /** Drawn here, since the pixels and masks would be tens of megabytes to copy to the page. */
-  photo: ImageBitmap;
-  overlay: ImageBitmap;
-}
+const LOADING_SHARE = 0.8; // of the progress bar; the rest is the self-test
 
 ort.env.wasm.numThreads = 1;
 let screener: Screener;
+let viewfinder: Viewfinder;
+
+/** Now, and not at the next collection. */
+const free = ({ data }: Photo) => void (data.buffer as ArrayBuffer).transfer(0);
+const orientationOf = (inverted: boolean) => (inverted ? "inverted" : "upright");
+
+/**
+ * The first run, and then loading the other graphs, each make Chromium optimise ONNX Runtime's huge Cast function,
+ * which takes 100 MB on another thread. Nothing tells when that ends, so this waits in proportion to the step.
+ * Without the waits, that memory comes on top of the self-test's.
+ */
+async function paced(step: () => Promise<unknown>): Promise<void> {
+  const started = performance.now();
+  await step();
+  await new Promise((resolve) => setTimeout(resolve, (performance.now() - started) / 2));
+}
+
+async function toRecord(photo: Photo, result: Result, inverted: boolean): Promise<ScreenedPhoto> {
+  const counted = result.declared.filter(({ counts }) => counts);
+  const [picture, overlay] = await Promise.all([
+    drawPhoto(photo, result),
+    isJudged(result) ? drawOverlay(result) : null,
+  ]);
+  return {
+    time: Date.now(),
+    result: toDict(result),
+    declared: result.declared,
+    counts: Object.fromEntries(counted.map(({ name }) => [name, (result.outputs[name] as Mask).counts])),
+    inverted,
+    picture,
+    overlay,
+  };
+}
 
 const service = {
-  async open(bundleUrl: string): Promise<void> {
-    const opened = await Screener.open(ort, fromUrl(bundleUrl));
-    await opened.selfTest(); // which also loads every graph, so the first photo is as quick as the rest
+  async open(bundleUrl: string, onProgress: (share: number) => void): Promise<void> {
+    const opened = await Screener.open(ort, fromUrl(bundleUrl, { cache: "reload" }));
+    await paced(() => opened.screen(goldenPhoto(opened.bundle), { tasks: ["quality"] }));
+    await paced(() => opened.load((share) => onProgress(LOADING_SHARE * share)));
+    await opened.selfTest();
     screener = opened;
   },
 
-  /** With no file, the bundle's own sample. */
-  async screen(file: File | null, options: ScreenOptions): Promise<Screened> {
-    let photo: Photo = { ...goldenPhoto(screener.bundle), source: "Sample photo" };
-    const decode: Decoder | null = file && (async (halvings) => (photo = await fromFile(file)(halvings)));
-    const result = await screener.screen(decode ?? photo, options);
-    const drawn = { photo: drawPhoto(photo, result), overlay: drawOverlay(result) };
-    return transfer({ result: toDict(result), declared: result.declared, ...drawn }, Object.values(drawn));
+  async screenFile(file: File, eye: Eye, inverted: boolean): Promise<ScreenedPhoto> {
+    let photo: Photo | undefined;
+    const result = await screener.screen(async (halvings) => (photo = await fromFile(file)(halvings)), {
+      eye,
+      orientation: orientationOf(inverted),
+    });
+    const record = await toRecord(photo!, result, inverted);
+    free(photo!);
+    return record;
+  },
+
+  /** The bundle's own photo, as the eye that it shows. */
+  async screenSample(): Promise<ScreenedPhoto> {
+    const photo = { ...goldenPhoto(screener.bundle), source: "Sample photo" };
+    const result = await screener.screen(photo);
+    return toRecord(photo, { ...result, eye: result.eye ?? "right" }, false);
+  },
+
+  resetViewfinder(): void {
+    viewfinder = new Viewfinder(screener);
+  },
+
+  async guide(frame: VideoFrame): Promise<{ guidance: Guidance; isBest: boolean }> {
+    const pixels = await fromFrame(frame).finally(() => frame.close());
+    const before = viewfinder.best;
+    const guidance = await viewfinder.feed(pixels);
+    const isBest = viewfinder.best !== before;
+    free(pixels);
+    if (isBest && before) free(before);
+    return { guidance, isBest };
+  },
+
+  async screenBestFrame(eye: Eye, inverted: boolean): Promise<ScreenedPhoto> {
+    const photo = { ...viewfinder.best!, source: "Live camera" };
+    viewfinder.reset();
+    const result = await screener.screen(photo, { eye, orientation: orientationOf(inverted) });
+    return toRecord(photo, result, inverted).finally(() => free(photo));
+  },
+
+  async judge(results: ResultDict[]): Promise<Verdict> {
+    const { outcome, explanation, limited_to, urgent, diseases } = await screener.judgePatient(results);
+    return { outcome, explanation, limited_to, urgent, diseases };
   },
 };
 

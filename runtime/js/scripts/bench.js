@@ -1,22 +1,45 @@
 /**
- * npm run bench -- [--photos N] [PHOTO...]
+ * npm run bench -- [--photos N] [--camera VIDEO.y4m] [--record-network] [--r50] [PHOTO...]
  *
- * The example app in Chromium, on one WebAssembly thread: time from a chosen file to a drawn result, memory,
- * growth and download size. With no PHOTO it uses the sample photo as a 12-megapixel JPEG. Memory is the
- * resident size of the page's process, which holds its worker too; it is read from /proc, so this needs Linux.
+ * The example app in Chromium, on one WebAssembly thread, from a first visit: time from a chosen file to a saved
+ * and drawn result, memory, growth and download size. With no PHOTO it uses the sample photo as a 12-megapixel
+ * JPEG. Each patient gets two photos. Memory is the resident size of the page's process, which holds its workers
+ * too; it is read from /proc, so this needs Linux.
+ *
+ * --camera          then aims the live camera for ten seconds at each eye, with this video as the camera
+ * --record-network  leaves Playwright's network recorder on, whose copies of downloads then count as the page's
+ * --r50             for benchmarks/browser.py: prints "R50?" after each photo, and reads its milliseconds
  */
 
 import { mkdtempDisposableSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import { createInterface } from "node:readline";
 import { parseArgs } from "node:util";
 import { gzipSync } from "node:zlib";
 
-import { choose, drawPhoto, launch, PACKAGE, PHONE, serve, settled } from "./chromium.js";
+import {
+  cameraFlags,
+  choose,
+  drawPhoto,
+  launch,
+  newPatient,
+  PACKAGE,
+  PHONE,
+  screened,
+  serve,
+  settled,
+} from "./chromium.js";
+import { launchUnrecorded } from "./unrecorded.js";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { photos: { type: "string", default: "200" } },
+  options: {
+    photos: { type: "string", default: "200" },
+    camera: { type: "string" },
+    "record-network": { type: "boolean" },
+    r50: { type: "boolean" },
+  },
 });
 const count = Number(values.photos);
 if (!(Number.isInteger(count) && count >= 4))
@@ -67,25 +90,38 @@ async function writeSample(url, folder) {
 
 using folder = mkdtempDisposableSync(join(tmpdir(), "edgeretina-"));
 await using server = await serve(SITE);
-await using browser = await launch();
-const given = positionals.map((path) => resolve(process.env.INIT_CWD ?? ".", path));
+const fromCaller = (path) => resolve(process.env.INIT_CWD ?? ".", path);
+const given = positionals.map(fromCaller);
 const photos = given.length ? given : [await writeSample(server.url, folder.path)];
+const flags = values.camera ? cameraFlags(fromCaller(values.camera)) : [];
+await using browser = await (values["record-network"]
+  ? launch(flags)
+  : launchUnrecorded(join(folder.path, "profile"), flags));
 const session = await browser.newBrowserCDPSession();
 const page = await browser.newPage(PHONE);
 const empty = await memory(session);
 await page.goto(server.url);
-if ((await settled(page)) !== "ready") throw new Error(await page.locator("#meaning").innerText());
+if ((await settled(page)) !== "ready") throw new Error(await page.locator("#cause").textContent());
 const startMs = await page.evaluate(() => performance.now());
 const ready = await memory(session);
 
-const milliseconds = [];
-const readings = [];
+using lines = values.r50 ? createInterface({ input: process.stdin }) : null;
+const answers = lines?.[Symbol.asyncIterator]();
+const [milliseconds, r50s, readings] = [[], [], []];
 for (let index = 0; index < count; index++) {
-  const state = await choose(page, photos[index % photos.length]);
-  if (state === "error" || state === "not_fundus")
-    throw new Error(`Only a whole screening is timed; got ${state}.`);
+  const eye = index % 2 ? "left" : "right";
+  if (eye === "right") await newPatient(page, `Patient ${index / 2}`);
+  const before = await memory(session);
+  await choose(page, photos[index % photos.length], eye);
+  const after = await memory(session);
+  readings.push({ ...after, cpuMs: 1000 * (after.cpuTime - before.cpuTime) });
   milliseconds.push(await page.evaluate(() => performance.getEntriesByName("screen")[0].duration));
-  readings.push(await memory(session));
+  if ((await page.locator(`#${eye} .photo:not(.not_fundus)`).count()) !== 1)
+    throw new Error(`Only a whole screening is timed, and ${photos[index % photos.length]} had none.`);
+  if (answers) {
+    console.log("R50?");
+    r50s.push(Number((await answers.next()).value));
+  }
 }
 
 const last = readings.at(-1);
@@ -97,10 +133,19 @@ print(
   "photo: median, 95th percentile",
   [0.5, 0.95].map((at) => `${quantile(milliseconds, at).toFixed(0)} ms`).join(", "),
 );
-print(
-  "photo: processor time, all threads",
-  `${((1000 * (last.cpuTime - ready.cpuTime)) / count).toFixed(0)} ms`,
+const cpuMs = quantile(
+  readings.map((each) => each.cpuMs),
+  0.5,
 );
+print("photo: processor time, all threads", `${cpuMs.toFixed(0)} ms`);
+if (values.r50) {
+  const r50 = quantile(r50s, 0.5);
+  print("R50, in processor time", `${r50.toFixed(0)} ms`);
+  print(
+    "photo: median, processor time, in R50",
+    [quantile(milliseconds, 0.5), cpuMs].map((ms) => (ms / r50).toFixed(1)).join(", "),
+  );
+}
 print(
   "memory: empty page, ready, peak",
   [empty.own, ready.own, last.peak].map((size) => `${size.toFixed(0)} MB`).join(", "),
@@ -117,5 +162,15 @@ print(
     )
     .join(", "),
 );
+print("memory: peak while starting", `${ready.peak.toFixed(0)} MB`);
+if (values.camera) {
+  await newPatient(page, "Live");
+  for (const eye of ["right", "left"]) {
+    await page.locator(`#${eye} .live`).click();
+    await page.waitForTimeout(10_000);
+    await screened(page, () => page.locator("#shutter").click());
+  }
+  print("memory: peak, after the live camera too", `${(await memory(session)).peak.toFixed(0)} MB`);
+}
 print("memory: the browser's code, not counted", `${last.shared.toFixed(0)} MB`);
 printDownload();

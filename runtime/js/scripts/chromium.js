@@ -23,14 +23,23 @@ export function findChromium() {
   return process.env.CHROMIUM || onPath.find(existsSync);
 }
 
-export function launchOptions() {
+export function launchOptions(more = []) {
   const executablePath = findChromium();
   if (!executablePath) throw new Error(NO_CHROMIUM);
-  return { executablePath, args: ["--disable-gpu", "--disable-quic"] };
+  return { executablePath, args: ["--disable-gpu", "--disable-quic", ...more] };
 }
 
-export function launch() {
-  return chromium.launch(launchOptions());
+/** Has Chromium play a .y4m video as its camera, and allow it. */
+export function cameraFlags(video) {
+  return [
+    "--use-fake-device-for-media-stream",
+    `--use-file-for-fake-video-capture=${video}`,
+    "--use-fake-ui-for-media-stream",
+  ];
+}
+
+export function launch(more) {
+  return chromium.launch(launchOptions(more));
 }
 
 /** Serves a built folder on a free port of this machine. */
@@ -53,14 +62,24 @@ export async function settled(page) {
   return body.getAttribute("data-state", { timeout: 300_000 });
 }
 
-export async function choose(page, file) {
+export async function newPatient(page, name) {
+  await page.evaluate(() => (location.hash = ""));
+  await page.locator("#new").click();
+  await page.locator("#name").fill(name);
+}
+
+/** Does `action`, and waits until the photo that it gives the app is screened and drawn, or is refused. */
+export async function screened(page, action) {
   await page.evaluate(() => performance.clearMeasures());
-  await page.locator("#choose").setInputFiles(file);
+  await action();
   await page.waitForFunction(() => performance.getEntriesByName("screen").length, null, {
     polling: 100,
     timeout: 300_000,
   });
-  return settled(page);
+}
+
+export function choose(page, file, eye = "right") {
+  return screened(page, () => page.locator(`#${eye} .choose`).setInputFiles(file));
 }
 
 /** The bundle's sample photo in the middle of a black JPEG of any size, made by the example app's page. */
