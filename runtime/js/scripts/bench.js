@@ -125,6 +125,8 @@ for (let index = 0; index < count; index++) {
 }
 
 const last = readings.at(-1);
+// Not the last reading's: the browser's code, which is taken off, grows after an early peak.
+const peak = Math.max(...[ready, ...readings].map((reading) => reading.peak));
 const quarters = [0, 1, 2, 3].map((at) => readings.slice((at * count) / 4, ((at + 1) * count) / 4));
 const { precision } = JSON.parse(readFileSync(join(SITE, "bundle/manifest.json")));
 print("Chromium, bundle, photos", `${browser.version()}, ${precision}, ${count} from ${photos.length} files`);
@@ -148,7 +150,7 @@ if (values.r50) {
 }
 print(
   "memory: empty page, ready, peak",
-  [empty.own, ready.own, last.peak].map((size) => `${size.toFixed(0)} MB`).join(", "),
+  [empty.own, ready.own, peak].map((size) => `${size.toFixed(0)} MB`).join(", "),
 );
 print(
   "memory: median of each quarter of the run",
@@ -170,7 +172,10 @@ if (values.camera) {
     await page.waitForTimeout(10_000);
     await screened(page, () => page.locator("#shutter").click());
   }
-  print("memory: peak, after the live camera too", `${(await memory(session)).peak.toFixed(0)} MB`);
+  print(
+    "memory: peak, after the live camera too",
+    `${Math.max(peak, (await memory(session)).peak).toFixed(0)} MB`,
+  );
 }
 print("memory: the browser's code, not counted", `${last.shared.toFixed(0)} MB`);
 printDownload();
