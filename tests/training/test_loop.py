@@ -178,6 +178,25 @@ def test_a_teacher_labels_the_vessels_and_lesions_of_photos_that_have_none(
     assert min(outlined[6], marked[6]) > 0.99 and healthy[6] == 0 and targets["label"][1, 4].any()
 
 
+def test_crops_seek_out_a_small_lesion_and_each_round_has_other_cameras(
+    tiny_manifest, prepared_cache, tmp_path
+):
+    rows = list(csv.DictReader(tiny_manifest.open()))[:4]
+    rows[3] |= {"av": "", "haemorrhages": rows[3]["cup"]}
+    recipe = tiny_recipe("vessel-student", crop_px=64, lesion_share=1.0, rounds=2)
+    run = Run(tmp_path, recipe, [write_manifest(tiny_manifest.with_name("one-lesion.csv"), rows)])
+    task_data = run.task.task_data(*run.rows(), SquareCache(prepared_cache))
+
+    def drawn(done):
+        torch.manual_seed(0)
+        return task_data.batch(np.random.default_rng(0), 40, None, done)
+
+    (first, targets), (again, _), (later, _) = drawn(0.1), drawn(0.4), drawn(0.6)
+    # By chance, under one crop in ten would touch it.
+    assert targets["label"][:, 4].flatten(1).any(1).float().mean() > 0.4
+    assert torch.equal(first, again) and not torch.equal(first, later)
+
+
 def test_a_class_with_no_positive_label_is_refused(tiny_manifest, prepared_cache, tmp_path):
     with pytest.raises(ManifestError, match="glaucoma"):
         train(
