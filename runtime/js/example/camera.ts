@@ -66,14 +66,9 @@ async function guide(
     if (!dialog.open) return;
 
     const frame = new VideoFrame(video);
-    try {
-      const copy = frame.clone();
-      const { guidance, isBest } = await service.guide(transfer(copy, [copy]));
-      show(guidance);
-      if (isBest) showBest(frame, guidance.ready);
-    } finally {
-      frame.close();
-    }
+    const { guidance, best } = await service.guide(transfer(frame, [frame]));
+    show(guidance);
+    if (best) showBest(best, guidance.ready);
   }
 }
 
@@ -86,12 +81,11 @@ function show({ ready, advice, aim }: Pick<Guidance, "ready" | "advice" | "aim">
     find("#aim").style.rotate = `${Math.atan2(aim[1] * video.videoHeight, aim[0] * video.videoWidth)}rad`;
 }
 
-function showBest(frame: VideoFrame | null, isGood: boolean): void {
-  const { canvas } = thumbnail;
+function showBest(frame: ImageData | null, isGood: boolean): void {
   thumbnail.reset();
   if (frame) {
-    canvas.height = (canvas.width * frame.displayHeight) / frame.displayWidth;
-    thumbnail.drawImage(frame, 0, 0, canvas.width, canvas.height);
+    Object.assign(thumbnail.canvas, { width: frame.width, height: frame.height });
+    thumbnail.putImageData(frame, 0, 0);
   }
   shutter.disabled = !frame;
   shutter.classList.toggle("primary", isGood);

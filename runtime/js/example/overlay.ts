@@ -3,6 +3,7 @@
 import type { Mask, Output, Photo, Point, Result } from "edgeretina";
 
 const SIDE_PX = 768;
+const THUMBNAIL_PX = 160;
 const OUTLINE_PX = 4;
 const OPACITY = { fill: 0.85, tint: 0.5, outline: 1 };
 
@@ -39,6 +40,20 @@ export function drawPhoto({ data, width, height }: Photo, result: Result): Promi
   }
   picture.putImageData(image, 0, 0);
   return picture.canvas.convertToBlob({ type: "image/jpeg", quality: 0.92 });
+}
+
+/** Not by drawing the video's frame on a canvas: Chromium would keep a full-size copy of every frame drawn. */
+export function thumbnailOf({ data, width, height }: Photo): ImageData {
+  const [channels, step] = [data.length / (width * height), Math.max(width, height) / THUMBNAIL_PX];
+  const small = new ImageData(Math.round(width / step), Math.round(height / step));
+  small.data.fill(255);
+  for (let y = 0; y < small.height; y++) {
+    for (let x = 0; x < small.width; x++) {
+      const from = channels * (Math.floor(y * step) * width + Math.floor(x * step));
+      small.data.set(data.subarray(from, from + 3), 4 * (y * small.width + x));
+    }
+  }
+  return small;
 }
 
 /** Each mask and point that the bundle gives colours for. */

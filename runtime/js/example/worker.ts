@@ -16,7 +16,7 @@ import {
 import { fromFile, fromFrame, fromUrl } from "edgeretina/web";
 import * as ort from "onnxruntime-web/wasm";
 
-import { drawOverlay, drawPhoto } from "./overlay.js";
+import { drawOverlay, drawPhoto, thumbnailOf } from "./overlay.js";
 import type { ScreenedPhoto, Verdict } from "./records.js";
 import { isJudged } from "./wording.js";
 
@@ -89,14 +89,15 @@ const service = {
     viewfinder = new Viewfinder(screener);
   },
 
-  async guide(frame: VideoFrame): Promise<{ guidance: Guidance; isBest: boolean }> {
+  /** `best` is the frame's thumbnail, if it is the best so far. */
+  async guide(frame: VideoFrame): Promise<{ guidance: Guidance; best: ImageData | null }> {
     const pixels = await fromFrame(frame).finally(() => frame.close());
     const before = viewfinder.best;
     const guidance = await viewfinder.feed(pixels);
-    const isBest = viewfinder.best !== before;
+    const best = viewfinder.best === before ? null : thumbnailOf(pixels);
     free(pixels);
-    if (isBest && before) free(before);
-    return { guidance, isBest };
+    if (best && before) free(before);
+    return { guidance, best };
   },
 
   async screenBestFrame(eye: Eye, inverted: boolean): Promise<ScreenedPhoto> {
