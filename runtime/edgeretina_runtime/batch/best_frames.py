@@ -24,6 +24,7 @@ def best_frame(
     frames: Generator[Pixels],
     screener: Screener,
     source: str,
+    orientation: str = "upright",
     on_advice: Callable[[str], None] | None = None,
 ) -> Pixels:
     """Raises `PhotoError` if there is none that can be screened. `on_advice` hears each change of advice."""
@@ -37,7 +38,7 @@ def best_frame(
     try:
         with contextlib.closing(frames):
             for frame in frames:
-                kept, guidance = viewfinder.best, viewfinder.feed(frame)
+                kept, guidance = viewfinder.best, viewfinder.feed(frame, orientation=orientation)
                 has_colour |= viewfinder.best is not kept and not guidance.grey
                 if on_advice and guidance.advice != advice:
                     on_advice(advice := guidance.advice)
@@ -62,8 +63,13 @@ def save_frame(pixels: Pixels, out: Path, stem: str) -> str:
 
 
 def photograph(
-    camera: int, seconds: float, screener: Screener, out: Path, on_advice: Callable[[str], None] | None
+    camera: int,
+    seconds: float,
+    orientation: str,
+    screener: Screener,
+    out: Path,
+    on_advice: Callable[[str], None] | None,
 ) -> Path:
     """Films for `seconds`, and saves the best frame as a new photo."""
-    pixels = best_frame(camera_frames(camera, seconds), screener, f"Camera {camera}", on_advice)
+    pixels = best_frame(camera_frames(camera, seconds), screener, f"Camera {camera}", orientation, on_advice)
     return out / save_frame(pixels, out, f"camera{camera}-{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%fZ}")

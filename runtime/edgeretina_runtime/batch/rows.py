@@ -78,7 +78,7 @@ def screen_row(screener_for: Callable[[list[str] | None], Screener], row: Record
         row["photo_sha256"] = hashlib.sha256(content).hexdigest()
         source, frame = row["source"], None
         if is_video(source):
-            frame = best_frame(video_frames(source, content), screener, source)
+            frame = best_frame(video_frames(source, content), screener, source, options.orientation)
         photo = read_photo(
             content if frame is None else frame, screener.bundle.manifest.working_size_px, source
         )

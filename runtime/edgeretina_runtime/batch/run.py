@@ -166,7 +166,10 @@ def run_batch(config: BatchConfig, on_advice: Callable[[str], None] | None = Non
         for camera in cameras:
             try:
                 screener = Screener(batch.pipeline.bundle, "onnxruntime", 1)
-                items += find_inputs([photograph(camera, seconds, screener, config.out, on_advice)]).items
+                saved = photograph(
+                    camera, seconds, config.options.orientation, screener, config.out, on_advice
+                )
+                items += find_inputs([saved]).items
             except PhotoError as error:
                 result.inputs.problems.append(str(error))
         if not items:

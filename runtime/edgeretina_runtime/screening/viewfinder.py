@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ..bundle.folder import Bundle
 from ..errors import BundleError, PhotoError
 from ..photo import read_photo
+from ..results.examine import Stated
 from .screener import Screener
 
 _LEAST_SIDE_PX = 384  # a frame is shrunk as long as it keeps this much; the graphs see its field at 256 px
@@ -57,12 +58,15 @@ class Viewfinder:
         """A copy of the best frame so far, as it was fed, ready or not. None before any shows a retina."""
         return self._best
 
-    def feed(self, pixels: NDArray[Any]) -> Guidance:
-        """Judges an RGB or a grey array, whose buffer may be reused afterwards. Raises `PhotoError`."""
+    def feed(self, pixels: NDArray[Any], *, orientation: str = "upright") -> Guidance:
+        """Judges an RGB or a grey array, whose buffer may be reused afterwards. Raises `PhotoError`.
+
+        An `inverted` frame is judged upright, so the aim is the upright picture's. It is kept as it was fed.
+        """
         if not isinstance(pixels, np.ndarray):
             raise PhotoError(f"The frame is a {type(pixels).__name__}. Give a NumPy array, RGB or grey.")
         frame = read_photo(pixels, _LEAST_SIDE_PX, "The frame")
-        inputs = {"photo": frame.pixels, "photo_size": np.array([frame.width, frame.height], np.float32)}
+        inputs = Stated(orientation=orientation).inputs(frame, self._pipeline.manifest)
         try:
             tensors = self._pipeline.run(self._graphs, inputs)
         except PhotoError as error:

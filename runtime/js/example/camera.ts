@@ -13,12 +13,17 @@ const shutter = find<HTMLButtonElement>("#shutter");
 const thumbnail = find<HTMLCanvasElement>("#best canvas").getContext("2d")!;
 
 /** True if the operator takes the best frame, which the worker then holds. The camera is off when it returns. */
-export async function aimCamera(service: Remote<Service>, heading: string): Promise<boolean> {
+export async function aimCamera(
+  service: Remote<Service>,
+  heading: string,
+  inverted: boolean,
+): Promise<boolean> {
   await service.resetViewfinder();
   find("#camera h2").textContent = heading;
   show({ ready: false, advice: "Starting the camera…", aim: null });
   showBest(null, false);
   dialog.returnValue = "";
+  for (const picture of [video, thumbnail.canvas]) picture.classList.toggle("inverted", inverted);
   dialog.showModal();
   const closed = new Promise<undefined>((resolve) =>
     dialog.addEventListener("close", () => resolve(undefined), { once: true }),
@@ -26,11 +31,13 @@ export async function aimCamera(service: Remote<Service>, heading: string): Prom
   const opening = openCamera();
   try {
     const stream = await Promise.race([opening, closed]);
-    if (stream) await guide(service, stream, closed);
+    if (stream) await guide(service, stream, inverted, closed);
     return dialog.returnValue === "take";
   } finally {
     dialog.close();
     video.srcObject = null;
+    showBest(null, false);
+    if (dialog.returnValue !== "take") void service.resetViewfinder();
     // Also a camera that opens only after the operator has given up.
     opening.then(
       (stream) => stream.getTracks().forEach((track) => track.stop()),
@@ -54,6 +61,7 @@ const cameraError = (message: string) => Object.assign(new Error(message), { nam
 async function guide(
   service: Remote<Service>,
   stream: MediaStream,
+  inverted: boolean,
   closed: Promise<undefined>,
 ): Promise<void> {
   video.srcObject = stream;
@@ -66,7 +74,7 @@ async function guide(
     if (!dialog.open) return;
 
     const frame = new VideoFrame(video);
-    const { guidance, best } = await service.guide(transfer(frame, [frame]));
+    const { guidance, best } = await service.guide(transfer(frame, [frame]), inverted);
     show(guidance);
     if (best) showBest(best, guidance.ready);
   }

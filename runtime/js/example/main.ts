@@ -136,11 +136,11 @@ for (const eye of Object.keys(EYES) as Eye[]) {
   const section = find(`#${eye}`);
   section.append(find<HTMLTemplateElement>("#eye").content.cloneNode(true));
   section.querySelector(".live")!.addEventListener("click", () => {
-    const { id } = shown!;
+    const [{ id }, isInverted] = [shown!, inverted.checked];
     hideProblem();
     void attempt("The camera did not work", async () => {
-      if (await aimCamera(service, EYES[eye]))
-        await addPhoto(id, () => service.screenBestFrame(eye, inverted.checked));
+      if (await aimCamera(service, EYES[eye], isInverted))
+        await addPhoto(id, () => service.screenBestFrame(eye, isInverted));
     });
   });
   for (const input of section.querySelectorAll<HTMLInputElement>("input[type=file]")) {

@@ -86,14 +86,15 @@ const service = {
   },
 
   resetViewfinder(): void {
+    if (viewfinder?.best) free(viewfinder.best);
     viewfinder = new Viewfinder(screener);
   },
 
   /** `best` is the frame's thumbnail, if it is the best so far. */
-  async guide(frame: VideoFrame): Promise<{ guidance: Guidance; best: ImageData | null }> {
+  async guide(frame: VideoFrame, inverted: boolean): Promise<{ guidance: Guidance; best: ImageData | null }> {
     const pixels = await fromFrame(frame).finally(() => frame.close());
     const before = viewfinder.best;
-    const guidance = await viewfinder.feed(pixels);
+    const guidance = await viewfinder.feed(pixels, { orientation: orientationOf(inverted) });
     const best = viewfinder.best === before ? null : thumbnailOf(pixels);
     free(pixels);
     if (best && before) free(before);

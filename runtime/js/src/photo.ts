@@ -1,6 +1,6 @@
 /** What a host hands over: upright pixels, perhaps shrunk, and the size that they had. */
 
-import { PhotoError } from "./errors.js";
+import { PhotoError, UsageError } from "./errors.js";
 import { floats, type Tensors } from "./tensors.js";
 
 export interface Size {
@@ -39,6 +39,20 @@ export function halvings({ width, height }: Size, workingSizePx: number, fieldPx
   return FACTORS.filter((factor) => frameAllows(factor) && (fieldAllows(factor) || memoryNeeds(factor))).map(
     (factor) => ({ width: Math.ceil(width / factor), height: Math.ceil(height / factor) }),
   );
+}
+
+const ORIENTATIONS = ["upright", "inverted"] as const;
+
+export interface OrientationOption {
+  /** `inverted` is a photo turned 180 degrees, as a clip-on lens gives it. */
+  orientation?: (typeof ORIENTATIONS)[number];
+}
+
+export function isInverted({ orientation = "upright" }: OrientationOption): boolean {
+  if (!ORIENTATIONS.includes(orientation)) {
+    throw new UsageError(`orientation is ${orientation}. Give one of: ${ORIENTATIONS.join(", ")}.`);
+  }
+  return orientation === "inverted";
 }
 
 export function sourceOf(photo: Photo): string {

@@ -8,12 +8,20 @@ import { migrate } from "./format1.js";
 import { type Check, goldenPhotos, requireGolden } from "./golden.js";
 import { nameOutputs } from "./naming.js";
 import { judgePatient } from "./patient.js";
-import { halvings, type Photo, photoInputs, type PhotoSource, type Size, sourceOf } from "./photo.js";
+import {
+  halvings,
+  isInverted,
+  type OrientationOption,
+  type Photo,
+  photoInputs,
+  type PhotoSource,
+  type Size,
+  sourceOf,
+} from "./photo.js";
 import { Pipeline } from "./pipeline.js";
 import type { Eye, PatientResult, Result, ResultDict, Task } from "./result.js";
 import { at, floats, numbersOf, type Tensors } from "./tensors.js";
 
-const ORIENTATIONS = ["upright", "inverted"] as const;
 // A 45 degree field is about 13 mm across, so these would be photos of 26,000 and of 65 pixels.
 const MIN_MICRONS_PER_PX = 0.5;
 const MAX_MICRONS_PER_PX = 200;
@@ -25,12 +33,10 @@ export interface OpenOptions {
   sha256?: Digest;
 }
 
-export interface ScreenOptions {
+export interface ScreenOptions extends OrientationOption {
   /** Limits the work; by default, every task. */
   tasks?: readonly Task[];
   eye?: Eye | null;
-  /** `inverted` is a photo turned 180 degrees, as a clip-on lens gives it. */
-  orientation?: (typeof ORIENTATIONS)[number];
   /** The scale on the retina, for a pixel of the full-size photo: from 0.5 to 200. */
   micronsPerPx?: number | null;
 }
@@ -76,7 +82,7 @@ export class Screener {
     const tasks = [options.tasks ?? Object.keys(this.bundle.manifest.tasks)].flat();
     const graphs = this.pipeline.plan(tasks);
     const stated = new Map([...this.stated(options), ...this.settings]);
-    const isTurned = options.orientation === "inverted";
+    const isTurned = isInverted(options);
     const start = (photo: Photo) => new Map([...photoInputs(photo, isTurned), ...stated]);
     const name = (photo: Photo, tensors: Tensors) => ({
       result: nameOutputs(tensors, photo, tasks, this.bundle, isTurned),
@@ -185,12 +191,9 @@ export class Screener {
     return done;
   }
 
-  private stated({ eye = null, orientation = "upright", micronsPerPx = null }: ScreenOptions): Tensors {
+  private stated({ eye = null, micronsPerPx = null }: ScreenOptions): Tensors {
     const { eyes } = this.bundle.manifest.labels;
     if (!eyes.includes(eye)) throw new UsageError(`eye is ${String(eye)}. Give "left", "right" or null.`);
-    if (!ORIENTATIONS.includes(orientation)) {
-      throw new UsageError(`orientation is ${orientation}. Give one of: ${ORIENTATIONS.join(", ")}.`);
-    }
     if (
       micronsPerPx !== null &&
       !(

@@ -2,7 +2,7 @@
 
 import { free } from "./bytes.js";
 import { BundleError } from "./errors.js";
-import { type Photo, photoInputs, sourceOf } from "./photo.js";
+import { isInverted, type OrientationOption, type Photo, photoInputs, sourceOf } from "./photo.js";
 import type { Screener } from "./screener.js";
 import { at, numberOf, numbersOf, tensorOf } from "./tensors.js";
 
@@ -49,9 +49,12 @@ export class Viewfinder {
     return this.kept.frame;
   }
 
-  /** Judges RGB or RGBA pixels, or grey ones of a byte each. Their buffer may be reused as soon as this returns. */
-  async feed(pixels: Photo): Promise<Guidance> {
-    const inputs = photoInputs(pixels, false, true);
+  /**
+   * Judges RGB or RGBA pixels, or grey ones of a byte each. Their buffer may be reused as soon as this returns.
+   * An `inverted` frame is judged upright, so the aim is the upright picture's. It is kept as it was fed.
+   */
+  async feed(pixels: Photo, options: OrientationOption = {}): Promise<Guidance> {
+    const inputs = photoInputs(pixels, isInverted(options), true);
     const { data, width, height, fullSize, source } = pixels;
     // Not `slice`, which in a Node Buffer makes no copy.
     const copy = data instanceof Uint8ClampedArray ? new Uint8ClampedArray(data) : new Uint8Array(data);

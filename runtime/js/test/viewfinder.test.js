@@ -59,6 +59,14 @@ test("the aim points to where the retina has gone, and a canvas's pixels are kep
   assert.equal(Buffer.compare(Buffer.from(viewfinder.best.data), Buffer.from(frame.data)), 0);
 });
 
+test("an inverted frame gets the upright picture's aim, and is kept as it came", async () => {
+  const viewfinder = new Viewfinder(screener);
+  const frame = drawn((at, x, y, channel) => at(width - 1 - x, Math.round(0.7 * height) - y, channel));
+  assert.equal((await viewfinder.feed(frame, { orientation: "inverted" })).advice, "Aim further down.");
+  assert.equal(Buffer.compare(viewfinder.best.data, frame.data), 0);
+  await assert.rejects(viewfinder.feed(frame, { orientation: "sideways" }), { name: "UsageError" });
+});
+
 for (const channels of [1, 3]) {
   test(`a grey frame of ${channels} bytes a pixel guides, but is never screened`, async () => {
     const viewfinder = new Viewfinder(screener);

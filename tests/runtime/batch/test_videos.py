@@ -97,6 +97,14 @@ def test_a_cameras_best_frame_is_saved_and_screened(clinic, monkeypatch, capsys,
     assert log == [3, "released"] and "Adjust the focus" in capsys.readouterr().err
 
 
+def test_an_inverting_lens_gets_the_upright_pictures_advice(clinic, monkeypatch, capsys, frame):
+    turned = sweeps.shifted(frame, 190, 0)[::-1, ::-1]
+    plug_in(monkeypatch, [turned])
+    main(["screen", "camera:0", "--orientation", "inverted", "--out", str(clinic.out), "--jobs", "1"])
+    assert "Aim further right." in capsys.readouterr().err
+    assert np.array_equal(Image.open(clinic.rows()[0]["source"]), turned)
+
+
 @pytest.mark.parametrize(
     ("count", "error"), [(0, "gives no picture"), (10**9, "shows the retina only in grey")]
 )
