@@ -55,8 +55,7 @@ async function render(): Promise<void> {
 }
 
 function removeButton({ id }: records.Patient, { time }: records.ScreenedPhoto): HTMLElement {
-  const remove = () =>
-    records.changePhotos(id, (photos) => photos.filter((each) => each.time !== time), judge);
+  const remove = () => changePhotos(id, (photos) => photos.filter((each) => each.time !== time));
   const onclick = () => {
     if (confirm("Remove this photo? It will no longer count in the outcome."))
       void work("Removing the photo…", "Not removed", remove);
@@ -69,17 +68,17 @@ function removeButton({ id }: records.Patient, { time }: records.ScreenedPhoto):
   );
 }
 
-const judge: records.Judge = (results) => service.judge(results);
+async function changePhotos(id: number, change: records.Change): Promise<void> {
+  await records.changePhotos(id, change, (photos) => service.judge(photos.map(({ result }) => result)));
+  await render();
+}
 
 /** One job of the worker's at a time. */
-async function work(doing: string, failure: string, job: () => Promise<void>): Promise<void> {
+async function work(doing: string, failure: string, job: () => Promise<unknown>): Promise<void> {
   hideProblem();
   showProgress(doing);
   setState("busy");
-  await attempt(failure, async () => {
-    await job();
-    await render();
-  });
+  await attempt(failure, job);
   setState("ready");
 }
 
@@ -89,11 +88,20 @@ async function addPhoto(id: number, screen: () => Promise<records.ScreenedPhoto>
 
   await work("Screening…", "The photo was not screened", async () => {
     const photo = await screen();
-    await records.changePhotos(id, (photos) => [...photos, photo], judge);
+    await changePhotos(id, (photos) => [...photos, photo]);
   });
   // The advice for a retake is beside its photo; any other outcome is at the top.
   if (shown?.id === id && shown.verdict?.outcome !== "retake") scrollTo(0, 0);
   performance.measure("screen", { start });
+}
+
+/** The app stays busy until the camera's last frame is judged, or that could go to the next eye or patient. */
+async function addLivePhoto(id: number, eye: Eye, isInverted: boolean): Promise<void> {
+  let isTaken = false;
+  await work("Using the camera…", "The camera did not work", async () => {
+    isTaken = await aimCamera(service, EYES[eye], isInverted);
+  });
+  if (isTaken) await addPhoto(id, () => service.screenBestFrame(eye, isInverted));
 }
 
 function showDownload(doneBytes: number, totalBytes: number): void {
@@ -135,14 +143,9 @@ find("#retry").addEventListener("click", () => {
 for (const eye of Object.keys(EYES) as Eye[]) {
   const section = find(`#${eye}`);
   section.append(find<HTMLTemplateElement>("#eye").content.cloneNode(true));
-  section.querySelector(".live")!.addEventListener("click", () => {
-    const [{ id }, isInverted] = [shown!, inverted.checked];
-    hideProblem();
-    void attempt("The camera did not work", async () => {
-      if (await aimCamera(service, EYES[eye], isInverted))
-        await addPhoto(id, () => service.screenBestFrame(eye, isInverted));
-    });
-  });
+  section
+    .querySelector(".live")!
+    .addEventListener("click", () => void addLivePhoto(shown!.id, eye, inverted.checked));
   for (const input of section.querySelectorAll<HTMLInputElement>("input[type=file]")) {
     input.addEventListener("change", () => {
       const file = input.files?.[0];

@@ -17,7 +17,8 @@ export interface ScreenedPhoto {
 }
 
 export type Verdict = Omit<PatientDict, "left" | "right">;
-export type Judge = (results: ResultDict[]) => Promise<Verdict>;
+export type Judge = (photos: ScreenedPhoto[]) => Promise<Verdict>;
+export type Change = (photos: ScreenedPhoto[]) => ScreenedPhoto[];
 
 export interface Patient {
   id: number;
@@ -56,16 +57,12 @@ export async function renamePatient(id: number, name: string): Promise<void> {
 }
 
 /** Saves photos together with their joint outcome, so that neither is ever seen without the other. */
-export async function changePhotos(
-  id: number,
-  change: (photos: ScreenedPhoto[]) => ScreenedPhoto[],
-  judge: Judge,
-): Promise<void> {
+export async function changePhotos(id: number, change: Change, judge: Judge): Promise<void> {
   const times = (patient: Patient) => patient.photos.map(({ time }) => time).join();
   // A transaction cannot wait for the judge, so start again if another tab got there first.
   for (let before; (before = await getPatient(id));) {
     const [photos, seen] = [change(before.photos), times(before)];
-    const verdict = photos.length > 0 ? await judge(photos.map(({ result }) => result)) : null;
+    const verdict = photos.length > 0 ? await judge(photos) : null;
     if (await update(id, (now) => (times(now) === seen ? { ...now, photos, verdict } : undefined))) return;
   }
 }

@@ -217,6 +217,7 @@ suite("the example app", { skip }, async () => {
     await waitForAdvice("Aim further down.");
     const [arrow] = (await page.locator("#aim").getAttribute("style")).match(/[-\d.]+(?=rad)/);
     assert.ok(Math.abs(arrow - Math.PI / 2) < 0.4, arrow);
+    assert.ok(await page.locator("#right .live").isDisabled());
     await look("camera");
     const track = await page.evaluateHandle(() => document.querySelector("video").srcObject.getTracks()[0]);
     await screened(page, () => press("Use best frame"));
