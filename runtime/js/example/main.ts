@@ -11,6 +11,7 @@ import * as records from "./records.js";
 import { share, sheetOf } from "./sheet.js";
 import { hideProblem, setState, showProblem, showProgress } from "./status.js";
 import { folded, listEntry, photoCard, photosOf, verdictCard } from "./views.js";
+import { whyOutdated } from "./visit.js";
 import { EYES, nameOf } from "./wording.js";
 import type { Service } from "./worker.js";
 
@@ -44,7 +45,7 @@ async function render(): Promise<void> {
     const cards =
       patient &&
       photosOf(patient, eye).map((photo, index) => {
-        const card = photoCard(photo, asCanvas, removeButton(patient, photo));
+        const card = photoCard(patient, photo, asCanvas, removeButton(patient, photo));
         return index === 0 ? card : folded(photo, card);
       });
     find(`#${eye} .photos`).replaceChildren(...(cards ?? []));
@@ -69,7 +70,9 @@ function removeButton({ id }: records.Patient, { time }: records.ScreenedPhoto):
 }
 
 async function changePhotos(id: number, change: records.Change): Promise<void> {
-  await records.changePhotos(id, change, (photos) => service.judge(photos.map(({ result }) => result)));
+  await records.changePhotos(id, change, (photos) =>
+    service.judge(photos.filter((photo) => !whyOutdated(photo, photos)).map(({ result }) => result)),
+  );
   await render();
 }
 

@@ -25,7 +25,7 @@ export interface Patient {
   name: string;
   time: number;
   photos: ScreenedPhoto[];
-  /** Of exactly these photos; null with none. */
+  /** Of these photos, but for those that visit.ts leaves out; null with none. */
   verdict: Verdict | null;
 }
 

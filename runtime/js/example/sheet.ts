@@ -6,11 +6,11 @@ import { element } from "./dom.js";
 import type { Patient } from "./records.js";
 import styles from "./results.css?inline";
 import { type Show, photoCard, photosOf, verdictCard } from "./views.js";
-import { EYES, nameOf, NOTICE, when } from "./wording.js";
+import { EYES, nameOf, NOTICE, timeOf, when } from "./wording.js";
 
 export function sheetOf(patient: Patient, show: Show): HTMLElement {
   const eyes = Object.entries(EYES).map(([eye, heading]) => {
-    const cards = photosOf(patient, eye as Eye).map((photo) => photoCard(photo, show));
+    const cards = photosOf(patient, eye as Eye).map((photo) => photoCard(patient, photo, show));
     return element(
       "section",
       {},
@@ -22,7 +22,7 @@ export function sheetOf(patient: Patient, show: Show): HTMLElement {
     "div",
     { className: "sheet" },
     element("h1", { dir: "auto" }, nameOf(patient)),
-    element("p", {}, `EdgeRetina screening, ${when(patient.time)}. ${NOTICE}`),
+    element("p", {}, `EdgeRetina screening, ${when(timeOf(patient))}. ${NOTICE}`),
     verdictCard(patient),
     element("div", { className: "eyes" }, ...eyes),
   );

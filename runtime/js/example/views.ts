@@ -4,6 +4,7 @@ import type { Eye, ResultDict } from "edgeretina";
 
 import { type Child, element } from "./dom.js";
 import type { Patient, ScreenedPhoto } from "./records.js";
+import { whyOutdated } from "./visit.js";
 import * as words from "./wording.js";
 
 type Row = [name: string, value: string, flagged?: boolean];
@@ -16,7 +17,7 @@ export function listEntry(patient: Patient): HTMLElement {
     { href: `#${patient.id}`, className: `verdict ${status}` },
     element("b", { dir: "auto" }, words.nameOf(patient)),
     element("strong", {}, headline),
-    element("small", {}, words.when(patient.time)),
+    element("small", {}, words.when(words.timeOf(patient))),
   );
   return element("li", {}, link);
 }
@@ -45,10 +46,12 @@ export function photosOf({ photos }: Patient, eye: Eye): ScreenedPhoto[] {
   return photos.filter(({ result }) => result.eye === eye).reverse();
 }
 
-export function photoCard(photo: ScreenedPhoto, show: Show, ...more: Child[]): HTMLElement {
+export function photoCard({ photos }: Patient, photo: ScreenedPhoto, show: Show, ...more: Child[]): HTMLElement {
   const { result, picture, overlay, inverted } = photo;
   const { status, headline } = words.summarisePhoto(result);
+  const outdated = whyOutdated(photo, photos);
   const advice = [...result.quality.advice, ...wrongEye(result)];
+  if (outdated) advice.unshift(`This photo no longer clears the eye, because ${outdated}.`);
   const frame = element(
     "div",
     { className: inverted ? "frame inverted" : "frame" },
@@ -80,7 +83,7 @@ export function photoCard(photo: ScreenedPhoto, show: Show, ...more: Child[]): H
   );
 }
 
-/** An earlier photo still counts, so its headline stays in view. */
+/** An earlier photo may still count, so its headline stays in view. */
 export function folded({ result }: ScreenedPhoto, card: HTMLElement): HTMLElement {
   const { status, headline } = words.summarisePhoto(result);
   return element(

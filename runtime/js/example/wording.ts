@@ -138,6 +138,11 @@ export function nameOf({ id, name }: Patient): string {
   return name.trim() || `Unnamed patient ${id}`;
 }
 
+/** Of the newest photo, which the outcome is as old as. */
+export function timeOf({ photos, time }: Patient): number {
+  return photos.at(-1)?.time ?? time;
+}
+
 export function when(time: number): string {
   return new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 }

@@ -139,6 +139,15 @@ suite("the example app", { skip }, async () => {
     assert.match(await textOf("#right .advice"), /This looks like a left eye/);
     await page.locator("#right").getByText("Remove this photo").click();
     await page.getByText("Right eye still needed").first().waitFor();
+    const setting = page.getByLabel("My lens turns the picture upside down");
+    await setting.check();
+    await choose(page, asFile("same.bmp", healthy), "right");
+    assert.equal(await textOf("#right h3"), "No finding");
+    assert.equal(await textOf("#verdict h2"), "Retake", "turned round, it passes for the other eye");
+    assert.match(await textOf("#left .advice"), /no longer clears the eye/);
+    await setting.uncheck();
+    await page.locator("#right").getByText("Remove this photo").click();
+    await page.getByText("Right eye still needed").first().waitFor();
     const mirrored = redrawn(healthy, (at, x, y, channel) => at(healthy.width - 1 - x, y, channel));
     await choose(page, asFile("other.bmp", mirrored), "right");
     assert.equal(await textOf("#verdict h2"), "No finding");
