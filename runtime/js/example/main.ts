@@ -15,6 +15,7 @@ import { whyOutdated } from "./visit.js";
 import { EYES, nameOf } from "./wording.js";
 import type { Service } from "./worker.js";
 
+const INVERTED_KEY = "edgeretina-inverted";
 const name = find<HTMLInputElement>("#name");
 const inverted = find<HTMLInputElement>("#inverted");
 let service: Remote<Service>;
@@ -55,10 +56,12 @@ async function render(): Promise<void> {
   await allDrawn();
 }
 
-function removeButton({ id }: records.Patient, { time }: records.ScreenedPhoto): HTMLElement {
+function removeButton({ id, verdict }: records.Patient, { time }: records.ScreenedPhoto): HTMLElement {
   const remove = () => changePhotos(id, (photos) => photos.filter((each) => each.time !== time));
   const onclick = () => {
-    if (confirm("Remove this photo? It will no longer count in the outcome."))
+    const warning =
+      verdict?.outcome === "refer" ? " This patient is referred, and may lose the referral." : "";
+    if (confirm(`Remove this photo? It will no longer count in the outcome.${warning}`))
       void work("Removing the photo…", "Not removed", remove);
   };
   const disabled = document.body.dataset.state !== "ready";
@@ -186,9 +189,7 @@ name.addEventListener("input", () => {
   find("#printed h1").textContent = nameOf(patient);
   void attempt("The name was not saved", () => records.renamePatient(patient.id, patient.name));
 });
-inverted.addEventListener("change", () =>
-  localStorage.setItem("edgeretina-inverted", String(inverted.checked)),
-);
+inverted.addEventListener("change", () => localStorage.setItem(INVERTED_KEY, String(inverted.checked)));
 
 const show = () => void attempt("The patients cannot be read", render);
 addEventListener("hashchange", () => {
@@ -196,6 +197,12 @@ addEventListener("hashchange", () => {
   scrollTo(0, 0);
   show();
 });
-document.addEventListener("visibilitychange", () => document.hidden || show()); // another tab may have changed them
+records.onChangeInOtherTab(show);
+document.addEventListener("visibilitychange", () => document.hidden || show()); // a frozen tab hears nothing
+// A photo that is being screened is not saved yet, and the outcome would stand without it.
+addEventListener("beforeunload", (event) => document.body.dataset.state === "busy" && event.preventDefault());
 show();
-inverted.checked = localStorage.getItem("edgeretina-inverted") === "true";
+
+const recallSetting = () => (inverted.checked = localStorage.getItem(INVERTED_KEY) === "true");
+addEventListener("storage", recallSetting);
+recallSetting();

@@ -37,6 +37,12 @@ const opening = openDB<Schema>("edgeretina", 1, {
   upgrade: (database) => database.createObjectStore("patients", { keyPath: "id", autoIncrement: true }),
 });
 
+const otherTabs = new BroadcastChannel("edgeretina");
+
+export function onChangeInOtherTab(listener: () => void): void {
+  otherTabs.addEventListener("message", listener);
+}
+
 /** The newest first. */
 export async function listPatients(): Promise<Patient[]> {
   return (await (await opening).getAll("patients")).reverse();
@@ -69,10 +75,12 @@ export async function changePhotos(id: number, change: Change, judge: Judge): Pr
 
 export async function deletePatient(id: number): Promise<void> {
   await (await opening).delete("patients", id);
+  otherTabs.postMessage(null);
 }
 
 export async function deleteAllPatients(): Promise<void> {
   await (await opening).clear("patients");
+  otherTabs.postMessage(null);
 }
 
 /** Whether it was saved. A patient who has been deleted stays deleted. */
@@ -81,5 +89,6 @@ async function update(id: number, change: (patient: Patient) => Patient | undefi
   const patient = await store.get(id);
   const changed = patient && change(patient);
   await Promise.all([changed && store.put(changed), done]);
+  otherTabs.postMessage(null);
   return Boolean(changed);
 }

@@ -11,6 +11,8 @@ export function setState(state: State): void {
   find("#progress").hidden = state === "ready" || state === "failed";
   for (const controls of document.querySelectorAll<HTMLFieldSetElement>(".screening"))
     controls.disabled = state !== "ready";
+  // The photo in hand may change the outcome.
+  for (const button of ["#print", "#share"]) find<HTMLButtonElement>(button).disabled = state === "busy";
 }
 
 /** With no `share` there is no bar. A moving one would take processor time from the work. */

@@ -46,7 +46,12 @@ export function photosOf({ photos }: Patient, eye: Eye): ScreenedPhoto[] {
   return photos.filter(({ result }) => result.eye === eye).reverse();
 }
 
-export function photoCard({ photos }: Patient, photo: ScreenedPhoto, show: Show, ...more: Child[]): HTMLElement {
+export function photoCard(
+  { photos }: Patient,
+  photo: ScreenedPhoto,
+  show: Show,
+  ...more: Child[]
+): HTMLElement {
   const { result, picture, overlay, inverted } = photo;
   const { status, headline } = words.summarisePhoto(result);
   const outdated = whyOutdated(photo, photos);

@@ -279,7 +279,7 @@ suite("the example app", { skip }, async () => {
     await look("patients");
   });
 
-  test("deleting a patient, or all of them, leaves nothing in the database", async () => {
+  test("deleting a patient, or all of them, leaves nothing in the database or in another tab", async () => {
     const storedNames = () =>
       page.evaluate(async () => {
         const resultOf = (request) =>
@@ -290,7 +290,19 @@ suite("the example app", { skip }, async () => {
         );
       });
     await page.getByRole("link", { name: NAME }).click();
+    await page.locator("#name").waitFor();
+    const otherTab = await context.newPage();
+    await otherTab.addInitScript(
+      () =>
+        (globalThis.Worker = class extends EventTarget {
+          postMessage() {}
+        }),
+    ); // it need not screen
+    await otherTab.goto(page.url());
+    await otherTab.locator("#name").waitFor();
     await press("Delete");
+    await otherTab.locator("#patients").waitFor();
+    await otherTab.close();
     await page.locator("#patients").waitFor();
     assert.deepEqual(await storedNames(), ["Sample patient", "Live"]);
     await press("Delete all patients");
