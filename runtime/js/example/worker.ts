@@ -94,9 +94,10 @@ const service = {
   async guide(frame: VideoFrame, inverted: boolean): Promise<{ guidance: Guidance; best: ImageData | null }> {
     const pixels = await fromFrame(frame).finally(() => frame.close());
     const before = viewfinder.best;
-    const guidance = await viewfinder.feed(pixels, { orientation: orientationOf(inverted) });
-    const best = viewfinder.best === before ? null : thumbnailOf(pixels);
-    free(pixels);
+    const feeding = viewfinder.feed(pixels, { orientation: orientationOf(inverted) });
+    free(pixels); // the viewfinder has its own copy by now
+    const guidance = await feeding;
+    const best = viewfinder.best === before ? null : thumbnailOf(viewfinder.best!);
     if (best && before) free(before);
     return { guidance, best };
   },

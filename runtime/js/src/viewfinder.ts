@@ -7,7 +7,7 @@ import type { Screener } from "./screener.js";
 import { at, numberOf, numbersOf, tensorOf } from "./tensors.js";
 
 const GRAPHS = ["prepare_frame", "tint_frame", "survey", "interpret_frame"]; // in running order
-const LARGE_TENSORS = ["photo", "survey_view", "frame_green"];
+const LARGE_TENSORS = ["survey_view", "frame_green"];
 
 /** What the viewfinder makes of one frame. It says nothing of the eye's health. */
 export interface Guidance {
@@ -54,13 +54,18 @@ export class Viewfinder {
    * An `inverted` frame is judged upright, so the aim is the upright picture's. It is kept as it was fed.
    */
   async feed(pixels: Photo, options: OrientationOption = {}): Promise<Guidance> {
-    const inputs = photoInputs(pixels, isInverted(options), true);
+    const isTurned = isInverted(options);
+    const inputs = photoInputs(pixels, isTurned, true);
     const { data, width, height, fullSize, source } = pixels;
-    // Not `slice`, which in a Node Buffer makes no copy.
-    const copy = data instanceof Uint8ClampedArray ? new Uint8ClampedArray(data) : new Uint8Array(data);
+    const rgb = tensorOf(inputs, "photo").data as Uint8Array;
+    const Bytes = data instanceof Uint8ClampedArray ? Uint8ClampedArray : Uint8Array;
+    // The graphs' input may be a copy already. Not `slice`, which in a Node Buffer makes none.
+    const copy =
+      rgb.length === data.length && !isTurned ? new Bytes(rgb.buffer as ArrayBuffer) : new Bytes(data);
     const kept = this.kept; // now, so that a frame from before a `reset` cannot become the next eye's
     const tensors = await this.screener.run(this.graphs, inputs, sourceOf(pixels));
     for (const name of LARGE_TENSORS) free(tensorOf(tensors, name).data);
+    if (rgb.buffer !== copy.buffer) free(rgb);
 
     const merit = numberOf(tensors, "frame_merit");
     if (merit > kept.merit) {
