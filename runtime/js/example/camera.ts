@@ -13,12 +13,17 @@ const shutter = find<HTMLButtonElement>("#shutter");
 const thumbnail = find<HTMLCanvasElement>("#best canvas").getContext("2d")!;
 
 /** True if the operator takes the best frame, which the worker then holds. The camera is off when it returns. */
-export async function aimCamera(service: Remote<Service>, heading: string): Promise<boolean> {
+export async function aimCamera(
+  service: Remote<Service>,
+  heading: string,
+  inverted: boolean,
+): Promise<boolean> {
   await service.resetViewfinder();
   find("#camera h2").textContent = heading;
   show({ ready: false, advice: "Starting the camera…", aim: null });
   showBest(null, false);
   dialog.returnValue = "";
+  for (const picture of [video, thumbnail.canvas]) picture.classList.toggle("inverted", inverted);
   dialog.showModal();
   const closed = new Promise<undefined>((resolve) =>
     dialog.addEventListener("close", () => resolve(undefined), { once: true }),
@@ -26,11 +31,13 @@ export async function aimCamera(service: Remote<Service>, heading: string): Prom
   const opening = openCamera();
   try {
     const stream = await Promise.race([opening, closed]);
-    if (stream) await guide(service, stream, closed);
+    if (stream) await guide(service, stream, inverted, closed);
     return dialog.returnValue === "take";
   } finally {
     dialog.close();
     video.srcObject = null;
+    showBest(null, false);
+    if (dialog.returnValue !== "take") void service.resetViewfinder();
     // Also a camera that opens only after the operator has given up.
     opening.then(
       (stream) => stream.getTracks().forEach((track) => track.stop()),
@@ -54,6 +61,7 @@ const cameraError = (message: string) => Object.assign(new Error(message), { nam
 async function guide(
   service: Remote<Service>,
   stream: MediaStream,
+  inverted: boolean,
   closed: Promise<undefined>,
 ): Promise<void> {
   video.srcObject = stream;
@@ -66,14 +74,9 @@ async function guide(
     if (!dialog.open) return;
 
     const frame = new VideoFrame(video);
-    try {
-      const copy = frame.clone();
-      const { guidance, isBest } = await service.guide(transfer(copy, [copy]));
-      show(guidance);
-      if (isBest) showBest(frame, guidance.ready);
-    } finally {
-      frame.close();
-    }
+    const { guidance, best } = await service.guide(transfer(frame, [frame]), inverted);
+    show(guidance);
+    if (best) showBest(best, guidance.ready);
   }
 }
 
@@ -86,12 +89,11 @@ function show({ ready, advice, aim }: Pick<Guidance, "ready" | "advice" | "aim">
     find("#aim").style.rotate = `${Math.atan2(aim[1] * video.videoHeight, aim[0] * video.videoWidth)}rad`;
 }
 
-function showBest(frame: VideoFrame | null, isGood: boolean): void {
-  const { canvas } = thumbnail;
+function showBest(frame: ImageData | null, isGood: boolean): void {
   thumbnail.reset();
   if (frame) {
-    canvas.height = (canvas.width * frame.displayHeight) / frame.displayWidth;
-    thumbnail.drawImage(frame, 0, 0, canvas.width, canvas.height);
+    Object.assign(thumbnail.canvas, { width: frame.width, height: frame.height });
+    thumbnail.putImageData(frame, 0, 0);
   }
   shutter.disabled = !frame;
   shutter.classList.toggle("primary", isGood);

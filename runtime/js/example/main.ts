@@ -11,9 +11,11 @@ import * as records from "./records.js";
 import { share, sheetOf } from "./sheet.js";
 import { hideProblem, setState, showProblem, showProgress } from "./status.js";
 import { folded, listEntry, photoCard, photosOf, verdictCard } from "./views.js";
+import { whyOutdated } from "./visit.js";
 import { EYES, nameOf } from "./wording.js";
 import type { Service } from "./worker.js";
 
+const INVERTED_KEY = "edgeretina-inverted";
 const name = find<HTMLInputElement>("#name");
 const inverted = find<HTMLInputElement>("#inverted");
 let service: Remote<Service>;
@@ -44,7 +46,7 @@ async function render(): Promise<void> {
     const cards =
       patient &&
       photosOf(patient, eye).map((photo, index) => {
-        const card = photoCard(photo, asCanvas, removeButton(patient, photo));
+        const card = photoCard(patient, photo, asCanvas, removeButton(patient, photo));
         return index === 0 ? card : folded(photo, card);
       });
     find(`#${eye} .photos`).replaceChildren(...(cards ?? []));
@@ -54,11 +56,12 @@ async function render(): Promise<void> {
   await allDrawn();
 }
 
-function removeButton({ id }: records.Patient, { time }: records.ScreenedPhoto): HTMLElement {
-  const remove = () =>
-    records.changePhotos(id, (photos) => photos.filter((each) => each.time !== time), judge);
+function removeButton({ id, verdict }: records.Patient, { time }: records.ScreenedPhoto): HTMLElement {
+  const remove = () => changePhotos(id, (photos) => photos.filter((each) => each.time !== time));
   const onclick = () => {
-    if (confirm("Remove this photo? It will no longer count in the outcome."))
+    const warning =
+      verdict?.outcome === "refer" ? " This patient is referred, and may lose the referral." : "";
+    if (confirm(`Remove this photo? It will no longer count in the outcome.${warning}`))
       void work("Removing the photo…", "Not removed", remove);
   };
   const disabled = document.body.dataset.state !== "ready";
@@ -69,17 +72,19 @@ function removeButton({ id }: records.Patient, { time }: records.ScreenedPhoto):
   );
 }
 
-const judge: records.Judge = (results) => service.judge(results);
+async function changePhotos(id: number, change: records.Change): Promise<void> {
+  await records.changePhotos(id, change, (photos) =>
+    service.judge(photos.filter((photo) => !whyOutdated(photo, photos)).map(({ result }) => result)),
+  );
+  await render();
+}
 
 /** One job of the worker's at a time. */
-async function work(doing: string, failure: string, job: () => Promise<void>): Promise<void> {
+async function work(doing: string, failure: string, job: () => Promise<unknown>): Promise<void> {
   hideProblem();
   showProgress(doing);
   setState("busy");
-  await attempt(failure, async () => {
-    await job();
-    await render();
-  });
+  await attempt(failure, job);
   setState("ready");
 }
 
@@ -89,11 +94,20 @@ async function addPhoto(id: number, screen: () => Promise<records.ScreenedPhoto>
 
   await work("Screening…", "The photo was not screened", async () => {
     const photo = await screen();
-    await records.changePhotos(id, (photos) => [...photos, photo], judge);
+    await changePhotos(id, (photos) => [...photos, photo]);
   });
   // The advice for a retake is beside its photo; any other outcome is at the top.
   if (shown?.id === id && shown.verdict?.outcome !== "retake") scrollTo(0, 0);
   performance.measure("screen", { start });
+}
+
+/** The app stays busy until the camera's last frame is judged, or that could go to the next eye or patient. */
+async function addLivePhoto(id: number, eye: Eye, isInverted: boolean): Promise<void> {
+  let isTaken = false;
+  await work("Using the camera…", "The camera did not work", async () => {
+    isTaken = await aimCamera(service, EYES[eye], isInverted);
+  });
+  if (isTaken) await addPhoto(id, () => service.screenBestFrame(eye, isInverted));
 }
 
 function showDownload(doneBytes: number, totalBytes: number): void {
@@ -135,14 +149,9 @@ find("#retry").addEventListener("click", () => {
 for (const eye of Object.keys(EYES) as Eye[]) {
   const section = find(`#${eye}`);
   section.append(find<HTMLTemplateElement>("#eye").content.cloneNode(true));
-  section.querySelector(".live")!.addEventListener("click", () => {
-    const { id } = shown!;
-    hideProblem();
-    void attempt("The camera did not work", async () => {
-      if (await aimCamera(service, EYES[eye]))
-        await addPhoto(id, () => service.screenBestFrame(eye, inverted.checked));
-    });
-  });
+  section
+    .querySelector(".live")!
+    .addEventListener("click", () => void addLivePhoto(shown!.id, eye, inverted.checked));
   for (const input of section.querySelectorAll<HTMLInputElement>("input[type=file]")) {
     input.addEventListener("change", () => {
       const file = input.files?.[0];
@@ -180,9 +189,7 @@ name.addEventListener("input", () => {
   find("#printed h1").textContent = nameOf(patient);
   void attempt("The name was not saved", () => records.renamePatient(patient.id, patient.name));
 });
-inverted.addEventListener("change", () =>
-  localStorage.setItem("edgeretina-inverted", String(inverted.checked)),
-);
+inverted.addEventListener("change", () => localStorage.setItem(INVERTED_KEY, String(inverted.checked)));
 
 const show = () => void attempt("The patients cannot be read", render);
 addEventListener("hashchange", () => {
@@ -190,6 +197,12 @@ addEventListener("hashchange", () => {
   scrollTo(0, 0);
   show();
 });
-document.addEventListener("visibilitychange", () => document.hidden || show()); // another tab may have changed them
+records.onChangeInOtherTab(show);
+document.addEventListener("visibilitychange", () => document.hidden || show()); // a frozen tab hears nothing
+// A photo that is being screened is not saved yet, and the outcome would stand without it.
+addEventListener("beforeunload", (event) => document.body.dataset.state === "busy" && event.preventDefault());
 show();
-inverted.checked = localStorage.getItem("edgeretina-inverted") === "true";
+
+const recallSetting = () => (inverted.checked = localStorage.getItem(INVERTED_KEY) === "true");
+addEventListener("storage", recallSetting);
+recallSetting();

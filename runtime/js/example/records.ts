@@ -17,14 +17,15 @@ export interface ScreenedPhoto {
 }
 
 export type Verdict = Omit<PatientDict, "left" | "right">;
-export type Judge = (results: ResultDict[]) => Promise<Verdict>;
+export type Judge = (photos: ScreenedPhoto[]) => Promise<Verdict>;
+export type Change = (photos: ScreenedPhoto[]) => ScreenedPhoto[];
 
 export interface Patient {
   id: number;
   name: string;
   time: number;
   photos: ScreenedPhoto[];
-  /** Of exactly these photos; null with none. */
+  /** Of these photos, but for those that visit.ts leaves out; null with none. */
   verdict: Verdict | null;
 }
 
@@ -35,6 +36,12 @@ interface Schema extends DBSchema {
 const opening = openDB<Schema>("edgeretina", 1, {
   upgrade: (database) => database.createObjectStore("patients", { keyPath: "id", autoIncrement: true }),
 });
+
+const otherTabs = new BroadcastChannel("edgeretina");
+
+export function onChangeInOtherTab(listener: () => void): void {
+  otherTabs.addEventListener("message", listener);
+}
 
 /** The newest first. */
 export async function listPatients(): Promise<Patient[]> {
@@ -56,26 +63,24 @@ export async function renamePatient(id: number, name: string): Promise<void> {
 }
 
 /** Saves photos together with their joint outcome, so that neither is ever seen without the other. */
-export async function changePhotos(
-  id: number,
-  change: (photos: ScreenedPhoto[]) => ScreenedPhoto[],
-  judge: Judge,
-): Promise<void> {
+export async function changePhotos(id: number, change: Change, judge: Judge): Promise<void> {
   const times = (patient: Patient) => patient.photos.map(({ time }) => time).join();
   // A transaction cannot wait for the judge, so start again if another tab got there first.
   for (let before; (before = await getPatient(id));) {
     const [photos, seen] = [change(before.photos), times(before)];
-    const verdict = photos.length > 0 ? await judge(photos.map(({ result }) => result)) : null;
+    const verdict = photos.length > 0 ? await judge(photos) : null;
     if (await update(id, (now) => (times(now) === seen ? { ...now, photos, verdict } : undefined))) return;
   }
 }
 
 export async function deletePatient(id: number): Promise<void> {
   await (await opening).delete("patients", id);
+  otherTabs.postMessage(null);
 }
 
 export async function deleteAllPatients(): Promise<void> {
   await (await opening).clear("patients");
+  otherTabs.postMessage(null);
 }
 
 /** Whether it was saved. A patient who has been deleted stays deleted. */
@@ -84,5 +89,6 @@ async function update(id: number, change: (patient: Patient) => Patient | undefi
   const patient = await store.get(id);
   const changed = patient && change(patient);
   await Promise.all([changed && store.put(changed), done]);
+  otherTabs.postMessage(null);
   return Boolean(changed);
 }

@@ -139,6 +139,15 @@ suite("the example app", { skip }, async () => {
     assert.match(await textOf("#right .advice"), /This looks like a left eye/);
     await page.locator("#right").getByText("Remove this photo").click();
     await page.getByText("Right eye still needed").first().waitFor();
+    const setting = page.getByLabel("My lens turns the picture upside down");
+    await setting.check();
+    await choose(page, asFile("same.bmp", healthy), "right");
+    assert.equal(await textOf("#right h3"), "No finding");
+    assert.equal(await textOf("#verdict h2"), "Retake", "turned round, it passes for the other eye");
+    assert.match(await textOf("#left .advice"), /no longer clears the eye/);
+    await setting.uncheck();
+    await page.locator("#right").getByText("Remove this photo").click();
+    await page.getByText("Right eye still needed").first().waitFor();
     const mirrored = redrawn(healthy, (at, x, y, channel) => at(healthy.width - 1 - x, y, channel));
     await choose(page, asFile("other.bmp", mirrored), "right");
     assert.equal(await textOf("#verdict h2"), "No finding");
@@ -217,6 +226,7 @@ suite("the example app", { skip }, async () => {
     await waitForAdvice("Aim further down.");
     const [arrow] = (await page.locator("#aim").getAttribute("style")).match(/[-\d.]+(?=rad)/);
     assert.ok(Math.abs(arrow - Math.PI / 2) < 0.4, arrow);
+    assert.ok(await page.locator("#right .live").isDisabled());
     await look("camera");
     const track = await page.evaluateHandle(() => document.querySelector("video").srcObject.getTracks()[0]);
     await screened(page, () => press("Use best frame"));
@@ -269,7 +279,7 @@ suite("the example app", { skip }, async () => {
     await look("patients");
   });
 
-  test("deleting a patient, or all of them, leaves nothing in the database", async () => {
+  test("deleting a patient, or all of them, leaves nothing in the database or in another tab", async () => {
     const storedNames = () =>
       page.evaluate(async () => {
         const resultOf = (request) =>
@@ -280,7 +290,19 @@ suite("the example app", { skip }, async () => {
         );
       });
     await page.getByRole("link", { name: NAME }).click();
+    await page.locator("#name").waitFor();
+    const otherTab = await context.newPage();
+    await otherTab.addInitScript(
+      () =>
+        (globalThis.Worker = class extends EventTarget {
+          postMessage() {}
+        }),
+    ); // it need not screen
+    await otherTab.goto(page.url());
+    await otherTab.locator("#name").waitFor();
     await press("Delete");
+    await otherTab.locator("#patients").waitFor();
+    await otherTab.close();
     await page.locator("#patients").waitFor();
     assert.deepEqual(await storedNames(), ["Sample patient", "Live"]);
     await press("Delete all patients");
