@@ -12,6 +12,10 @@ class UsageError(EdgeRetinaError, ValueError):
 class PhotoError(EdgeRetinaError):
     """One photo could not be screened. A batch records it and goes on."""
 
+    def about(self, source: str) -> "PhotoError":
+        """The same error, with the photo's name before a message that was written without it."""
+        return type(self)(f"{source} {self}")
+
 
 class NotFiniteError(PhotoError):
     """A network gave NaN or infinity. The cause may be the device, and not the photo."""

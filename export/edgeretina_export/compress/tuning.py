@@ -32,9 +32,10 @@ class Tuner:
 
     def _tune(self, run: Run, network: nn.Module, change: str, recipe: Recipe) -> Run:
         parent = run.weights_sha256()
-        out = self.folder / f"{run.recipe.task}-{change}-{recipe.steps}-from-{parent[:8]}"
         origin = ", then ".join(filter(None, [run.origin, f"{change} from weights {parent}"]))
         teachers = [run] if can_teach(run, run) else []  # so that its answers move as little as they can
+        kinship = "taught-by" if teachers else "from"  # a run resumes only with the same teachers
+        out = self.folder / f"{run.recipe.task}-{change}-{recipe.steps}-{kinship}-{parent[:8]}"
         data, cache = self.data or run.data, self.folder / "cache"
         return train(recipe, data, out, None, cache, network, origin, teachers=teachers)
 

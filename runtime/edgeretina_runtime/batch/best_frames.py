@@ -43,7 +43,7 @@ def best_frame(
                 if on_advice and guidance.advice != advice:
                     on_advice(advice := guidance.advice)
     except PhotoError as error:
-        raise PhotoError(f"{source} {error}") from None
+        raise error.about(source) from None
     if viewfinder.best is None:
         raise PhotoError(f"{source} shows no retina in any frame. Film the eye again.")
     if not has_colour:

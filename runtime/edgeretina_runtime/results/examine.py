@@ -74,7 +74,7 @@ def examine(
             tensors, decoded, asked, pipeline.bundle, pipeline.backend.name, stated.is_turned
         )
     except PhotoError as error:
-        raise type(error)(f"{decoded.source} {error}") from None
+        raise error.about(decoded.source) from None
     except (LookupError, TypeError, ValueError) as error:
         raise BundleError(
             f"The bundle's outputs do not fit its manifest: {error!r}. Copy or export the bundle again."

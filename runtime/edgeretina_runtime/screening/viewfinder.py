@@ -70,7 +70,7 @@ class Viewfinder:
         try:
             tensors = self._pipeline.run(self._graphs, inputs)
         except PhotoError as error:
-            raise PhotoError(f"{frame.source} {error}") from None
+            raise error.about(frame.source) from None
         with self._keeping:
             if (merit := float(tensors["frame_merit"])) > self._merit:
                 self._best, self._merit = pixels.copy(), merit
