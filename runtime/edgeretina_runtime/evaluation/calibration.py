@@ -23,6 +23,7 @@ from ..parity.golden import with_settings
 from ..screening.screener import Screener, refers_setting
 from .few_photos import allowed_misses, limits
 from .overlap import learned_from, once_each, photo_key, rows_to_fit, trained_on
+from .rare_diseases import own_threshold
 from .scoring import share
 from .signs import GRAPH as SIGNS_GRAPH
 from .signs import fit_sign_weights
@@ -77,10 +78,10 @@ def calibrate(
 
     All diseases share one threshold on their calibrated probability, since that catches the most
     diseased for a given number of referrals. It is about the highest at which each manifest with enough
-    diseased reaches `sensitivity`. A disease with too few labels keeps its old calibration, and one
-    with no positive label also keeps its old threshold. `min_normal` is fitted last, so it can only
-    raise the sensitivity. A photo counts once, however often it is listed. `stated` thresholds, by class,
-    then replace the fitted ones.
+    diseased reaches `sensitivity`. A rare disease may get a lower one. A disease with too few labels keeps
+    its old calibration, and one with no positive label also keeps its old threshold. `min_normal` is fitted
+    last, so it can only raise the sensitivity. A photo counts once, however often it is listed. `stated`
+    thresholds, by class, then replace the fitted ones.
 
     `held_out` is for photos that trained the network: the logits, by `photo_key`, of networks that were
     trained alike without them. Only those photos are then used, with those logits. Since they are few,
@@ -116,11 +117,18 @@ def calibrate(
     fitted = [fit_platt(*each, least) for each in zip(logits.T, labels[is_fundus].T, old, strict=True)]
     settings["calibration_scale"], settings["calibration_bias"] = map(list, zip(*fitted, strict=True))
 
+    probabilities = (
+        1 + np.tanh((logits * settings["calibration_scale"] + settings["calibration_bias"]) / 2)
+    ) / 2
+    own = [
+        own_threshold(*each, sensitivity) for each in zip(probabilities.T, labels[is_fundus].T, strict=True)
+    ]
+    ceilings = np.maximum(np.round(own, 4), LOWEST_THRESHOLD)
     moves = (labels == 1).any(0) & np.not_equal(classes, "normal")
     unfitted = {"min_normal": 0.0} if has_min_normal(manifest) else {}
 
     def at(threshold: float) -> dict[str, Any]:
-        thresholds = np.where(moves, threshold, settings["thresholds"]).tolist()
+        thresholds = np.where(moves, np.minimum(threshold, ceilings), settings["thresholds"]).tolist()
         return settings | {"thresholds": thresholds} | unfitted
 
     def missed(threshold: float) -> list[tuple[int, int]]:
