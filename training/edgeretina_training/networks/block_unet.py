@@ -20,7 +20,7 @@ class BlockUNet(Segmenter):
     """
 
     def __init__(self, widths: Sequence[int], outputs: int, lesion_kinds: int = 0) -> None:
-        super().__init__(widths[-1], BLOCK_PX, outputs, lesion_kinds)
+        super().__init__(widths, BLOCK_PX, outputs, lesion_kinds)
         steps = list(itertools.pairwise(reversed(widths)))
         self.down = nn.ModuleList([_fine_level(3 * BLOCK_PX**2, widths[-1])])
         self.down.extend(
@@ -31,14 +31,15 @@ class BlockUNet(Segmenter):
         self.mix = nn.ModuleList(nn.Sequential(*_activated(width, width, 3)) for width in widths[1:-1])
         self.mix.append(_fine_level(widths[-1], widths[-1]))
 
-    def decode(self, view: Tensor) -> tuple[Tensor, Tensor]:
+    def decode(self, view: Tensor) -> list[Tensor]:
         merged, skips = to_blocks(view, BLOCK_PX), []
         for level in self.down:
             skips.append(merged := level(merged))
-        deepest = skips.pop()
+        levels = [skips.pop()]
         for narrow, mix in zip(self.narrow, self.mix, strict=True):
             merged = mix(F.relu(F.interpolate(narrow(merged), scale_factor=2) + skips.pop(), inplace=True))
-        return merged, deepest
+            levels.append(merged)
+        return levels
 
 
 def _fine_level(inputs: int, width: int) -> nn.Sequential:

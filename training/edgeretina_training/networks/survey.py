@@ -22,4 +22,4 @@ class SurveyNet(nn.Module):
 
     def forward(self, view: Tensor) -> tuple[Tensor, Tensor]:
         features = self.encoder(view)
-        return self.verdict_head(features[-1]), self.landmark_head(self.decoder(features))
+        return self.verdict_head(features[-1]), self.landmark_head(self.decoder(features)[-1])
