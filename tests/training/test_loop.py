@@ -129,6 +129,15 @@ def test_a_run_can_start_from_another_runs_weights_if_they_fit(
     assert "differ in backbone" in capsys.readouterr().err
 
 
+def test_a_vessel_run_that_gains_lesions_starts_with_its_parents_vessels(tmp_path):
+    parent = Run(tmp_path, tiny_recipe("vessels", lesions=False), [])
+    parent.save(parent.task.network(pretrained=False))
+    child, view = parent.start_for(tiny_recipe("vessels", lesions=True)).eval(), torch.randn(1, 3, 64, 64)
+    vessels, lesions, kinds = child(view)
+    torch.testing.assert_close(vessels, parent.network().eval()(view))
+    assert (lesions < 0).all() and kinds.shape == (1, 4, 16, 16)
+
+
 def test_a_student_follows_its_teacher_and_will_not_resume_without_it(
     teacher, tiny_manifest, prepared_cache, tmp_path
 ):
