@@ -7,9 +7,10 @@ from torch import Tensor
 from edgeretina_runtime.evaluation.lesions import MARKED_SHARE
 from edgeretina_runtime.measurements.catalogue import LESION_KINDS
 
-PIXEL_WEIGHT = 6.0
-DICE_WEIGHT = 0.12
-PHOTO_WEIGHT = 0.02
+# Small, so that the lesions pull on the shared layers no harder than the vessels do.
+PIXEL_WEIGHT = 1.0
+DICE_WEIGHT = 0.05
+PHOTO_WEIGHT = 0.004
 SMOOTHING_PX = 200
 CELL_PX = 16
 

@@ -186,7 +186,7 @@ class VesselData:
         graded_share = settings.graded_share or (0 if bare else settings.model_labelled_share)
         graded = rows.graded if graded_share else []
         return [
-            _Pool(self.outlined, 1.0 + np.array(has_classes), 0),
+            _Pool(self.outlined, 1.0 + 3 * np.array(has_classes), 0),
             _Pool(marked, kinds**1.5, settings.lesion_share),
             _Pool(self._examples(graded), _by_source(graded), graded_share),
             _Pool(model_labelled, _by_source(bare), settings.model_labelled_share),
