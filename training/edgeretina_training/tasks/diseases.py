@@ -248,9 +248,9 @@ class DiseaseData:
             loss = loss + _mimic_loss(outputs[1], targets.get("features"))
         if twins := min(self.settings.twins, len(labels) // 2):
             first, second = logits[:twins], logits[-twins:]
-            loss = (
-                loss + TWIN_WEIGHT * ((first.sigmoid() - second.sigmoid()) * (first - second)).sum(1).mean()
-            )
+            # Over the whole batch. A mean over the few twins would drown the labels' gradient.
+            divergence = ((first.sigmoid() - second.sigmoid()) * (first - second)).sum() / len(labels)
+            loss = loss + TWIN_WEIGHT * divergence
         return loss
 
     def logits(self, predict: Predict, squares: Sequence[Square]) -> Tensor:
