@@ -24,7 +24,7 @@ from ..screening.screener import Screener, refers_setting
 from .few_photos import allowed_misses, limits
 from .overlap import learned_from, once_each, photo_key, rows_to_fit, trained_on
 from .rare_diseases import own_threshold
-from .scoring import share
+from .scoring import share, sigmoid
 from .signs import GRAPH as SIGNS_GRAPH
 from .signs import fit_sign_weights
 from .stated import has_min_normal, with_stated
@@ -117,9 +117,7 @@ def calibrate(
     fitted = [fit_platt(*each, least) for each in zip(logits.T, labels[is_fundus].T, old, strict=True)]
     settings["calibration_scale"], settings["calibration_bias"] = map(list, zip(*fitted, strict=True))
 
-    probabilities = (
-        1 + np.tanh((logits * settings["calibration_scale"] + settings["calibration_bias"]) / 2)
-    ) / 2
+    probabilities = sigmoid(logits * settings["calibration_scale"] + settings["calibration_bias"])
     own = [
         own_threshold(*each, sensitivity) for each in zip(probabilities.T, labels[is_fundus].T, strict=True)
     ]
@@ -250,7 +248,7 @@ def fit_platt(
     inverse = np.linalg.inv(design.T @ design / 4 + _PRIOR_STRENGTH * np.eye(2))
     fit = np.array(old, float)
     for _ in range(2000):
-        residuals = labels[known] - (1 + np.tanh(design @ fit / 2)) / 2
+        residuals = labels[known] - sigmoid(design @ fit)
         fit += inverse @ (design.T @ residuals - _PRIOR_STRENGTH * (fit - old))
     return (round(fit[0].item(), 4), round(fit[1].item(), 4)) if fit[0] > 0 else old
 

@@ -57,6 +57,11 @@ def av_scores(confusion: NDArray[np.int64]) -> dict[str, float]:
     }
 
 
+def sigmoid(logits: NDArray[Any]) -> NDArray[Any]:
+    """By tanh, which cannot overflow."""
+    return np.asarray((1 + np.tanh(logits / 2)) / 2)
+
+
 def ratio(part: float, whole: float) -> float:
     return float(part / whole) if whole else math.nan
 

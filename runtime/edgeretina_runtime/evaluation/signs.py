@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..backends.interface import Tensors
 from ..bundle.manifest import BundleManifest
+from .scoring import sigmoid
 
 GRAPH = "weigh_signs"
 MIN_OF_EACH_LABEL = 20
@@ -55,7 +56,7 @@ def _fit(
     least = np.concatenate([[0.2], np.zeros(len(old)), np.full(of_source.shape[1], -np.inf)])
     fit = start.copy()
     for at in list(range(len(fit))) * _ROUNDS:
-        probabilities = (1 + np.tanh(design @ fit / 2)) / 2
+        probabilities = sigmoid(design @ fit)
         slope = design[:, at] @ (labels - probabilities) - strength[at] * (fit[at] - start[at])
         curvature = design[:, at] ** 2 @ (probabilities * (1 - probabilities)) + strength[at]
         fit[at] = max(fit[at] + np.clip(slope / curvature, -0.2, 0.2), least[at])

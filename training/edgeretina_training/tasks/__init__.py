@@ -57,6 +57,11 @@ class Task(Protocol):
     def task_data(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> TaskData: ...
 
 
+def fitted_to(network: nn.Module, weights: Weights) -> Weights:
+    """`weights` without the layers that `network` lacks, and with its own for those that they lack."""
+    return {name: weights.get(name, own) for name, own in network.state_dict().items()}
+
+
 def with_outputs(weights: Weights, layer: str, old: list[str], new: list[str], new_bias: float) -> Weights:
     """Change a layer's outputs from the names `old` to `new`. An added output has zero weights."""
     changed = dict(weights)

@@ -36,7 +36,7 @@ from ..graphs.pooling import class_logits
 from ..graphs.views import disease_view
 from ..networks.classifier import EvidenceNet
 from ..networks.vit import TokenViT, is_vit
-from . import Predict, Targets, Teacher, Weights, with_outputs
+from . import Predict, Targets, Teacher, Weights, fitted_to, with_outputs
 
 TWIN_WEIGHT = 2.0
 LABEL_WEIGHT = 0.5  # beside a teacher's answers, whose weight is 1
@@ -160,8 +160,7 @@ class Settings(Augmentation):
         """
         known, names = parent.classes + parent.helper_classes, self.classes + self.helper_classes
         network = self.network(pretrained=False)
-        own = network.state_dict()
-        weights = own | {name: weight for name, weight in weights.items() if name in own}  # but a mimic head
+        weights = fitted_to(network, weights)  # either may have a mimic head
         return network, with_outputs(weights, "head", known, [_nearest(name, known) for name in names], -2)
 
     def task_data(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> DiseaseData:

@@ -30,7 +30,7 @@ from ..graphs.field import WORKING_SIZE_PX
 from ..networks.block_unet import BlockUNet
 from ..networks.segnet import SegNet
 from ..networks.unet import SlimUNet
-from . import Predict, Targets, Teacher, Weights, multiloss
+from . import Predict, Targets, Teacher, Weights, fitted_to, multiloss
 from .lesion_loss import lesion_counts, lesion_loss, lesion_scores
 from .vessel_model_labels import add_model_labels
 
@@ -90,7 +90,7 @@ class Settings:
     def inheriting(self, parent: Settings, weights: Weights, pretrained: bool) -> tuple[nn.Module, Weights]:
         """Lesion outputs that the parent lacks start anew."""
         network = self.network(pretrained=False)
-        return network, {name: weights.get(name, own) for name, own in network.state_dict().items()}
+        return network, fitted_to(network, weights)
 
     def task_data(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> VesselData:
         return VesselData(self, train, val, cache)
