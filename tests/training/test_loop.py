@@ -253,3 +253,5 @@ def test_rounding_noise_is_as_large_as_rounding_and_ends_with_its_block():
             2 * (image.round() - image).std().item(), rel=0.02
         )
     assert torch.equal(layer(image), image)
+    with rounding_noise(layer.requires_grad_(False), 2):
+        assert torch.equal(layer(image), image)

@@ -14,7 +14,10 @@ _NOISE_SLACK = 65_536
 
 @contextlib.contextmanager
 def rounding_noise(network: nn.Module, strength: float) -> Iterator[None]:
-    """Add `strength` times int8's rounding error to each convolution's input, for it to learn to bear."""
+    """Add `strength` times int8's rounding error to each convolution's input, for it to learn to bear.
+
+    A frozen layer gets none, since it cannot learn to.
+    """
 
     def add_noise(layer: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
         values = inputs[0]
@@ -30,7 +33,7 @@ def rounding_noise(network: nn.Module, strength: float) -> Iterator[None]:
 
     with contextlib.ExitStack() as hooks:
         for layer in network.modules():
-            if strength and isinstance(layer, nn.Conv2d):
+            if strength and isinstance(layer, nn.Conv2d) and layer.weight.requires_grad:
                 hooks.enter_context(layer.register_forward_pre_hook(add_noise))
         yield
 
