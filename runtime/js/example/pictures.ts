@@ -1,6 +1,7 @@
 /** Stored pictures on the page. A browser would keep an image's decoded pixels long after it was removed. */
 
 import { element } from "./dom.js";
+import { collectSoon } from "./memory.js";
 
 const canvases: HTMLCanvasElement[] = [];
 const links: string[] = [];
@@ -38,4 +39,5 @@ export async function allDrawn(): Promise<void> {
 export function releasePictures(): void {
   for (const canvas of canvases.splice(0)) canvas.getContext("bitmaprenderer")!.transferFromImageBitmap(null);
   for (const link of links.splice(0)) URL.revokeObjectURL(link);
+  collectSoon();
 }

@@ -16,6 +16,7 @@ import {
 import { fromFile, fromFrame, fromUrl } from "edgeretina/web";
 import * as ort from "onnxruntime-web/wasm";
 
+import { collectSoon } from "./memory.js";
 import { drawOverlay, drawPhoto, thumbnailOf } from "./overlay.js";
 import type { ScreenedPhoto, Verdict } from "./records.js";
 import { isJudged } from "./wording.js";
@@ -47,6 +48,7 @@ async function toRecord(photo: Photo, result: Result, inverted: boolean): Promis
     drawPhoto(photo, result),
     isJudged(result) ? drawOverlay(result) : null,
   ]);
+  collectSoon();
   return {
     time: Date.now(),
     result: toDict(result),

@@ -61,7 +61,8 @@ async function decodeScaled(file: Blob, stored: Size, halvings: Halvings): Promi
   // for the stored shape, it could squash a turned photo unnoticed.
   const side = Math.ceil(Math.sqrt(size.width * size.height));
   const data = await file.arrayBuffer();
-  const decoder = new ImageDecoder({ data, type: "image/jpeg", desiredWidth: side, desiredHeight: side });
+  const wanted = { desiredWidth: side, desiredHeight: side };
+  const decoder = new ImageDecoder({ data, transfer: [data], type: "image/jpeg", ...wanted });
   let frame: VideoFrame | undefined;
   try {
     frame = (await decoder.decode()).image;
