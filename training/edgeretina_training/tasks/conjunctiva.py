@@ -27,7 +27,7 @@ from ..data.squares import Pixels, Square, SquareCache, to_tensor
 from ..graphs.steps import conjunctiva
 from ..networks.encoder import make_encoder
 from ..networks.hmt import FNets, HMTNet
-from . import Predict, Targets, Weights
+from . import Predict, Targets, Weights, fitted_to
 
 COMPUTED = "computed_"  # the prefix of a sub-question whose labels are computed from the pixels
 log = logging.getLogger(__name__)
@@ -109,7 +109,7 @@ class Settings:
     def inheriting(self, parent: Settings, weights: Weights, pretrained: bool) -> tuple[nn.Module, Weights]:
         """Copy the sub-questions' branches from stage I, without their last layers."""
         network = self.network(pretrained and parent.stage == 1)
-        return network, {name: weights.get(name, own) for name, own in network.state_dict().items()}
+        return network, fitted_to(network, weights)
 
     def task_data(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> ConjunctivaData:
         return ConjunctivaData(self, train, val, cache)
