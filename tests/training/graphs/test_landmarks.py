@@ -17,6 +17,14 @@ def test_a_peak_is_located_between_cells():
     assert place.tolist() == pytest.approx([0.3, 0.71], abs=0.002) and belief > 0.99
 
 
+@pytest.mark.parametrize("nudge", [-1e-3, 1e-3])
+def test_a_lone_cell_that_ties_with_a_broad_peak_does_not_move_the_landmark(nudge):
+    belief = torch.full((32, 32), 1e-9)
+    belief[7:10, 7:10], belief[25, 25] = 0.1, 0.1 + nudge
+    place, held = landmarks.locate(belief.log())
+    assert place.tolist() == pytest.approx([8.5 / 32] * 2, abs=1e-4) and held == pytest.approx(0.9, abs=0.01)
+
+
 def test_a_flat_heat_map_gives_no_belief():
     assert landmarks.locate(torch.zeros(32, 32))[1] < 0.03
 

@@ -20,11 +20,17 @@ _WINDOW_PX = DISC_CROP_PX + 2
 
 
 def locate(maps: Tensor) -> tuple[Tensor, Tensor]:
-    """Heat maps (..., N, N) to (x, y) as shares of the square (..., 2), and the belief there (...)."""
-    size = int(maps.shape[-1])
+    """Heat maps (..., N, N) to (x, y) as shares of the square (..., 2), and the belief there (...).
+
+    The peak is the window that holds the most belief, so the belief does not jump when two cells tie.
+    """
+    size, reach = int(maps.shape[-1]), int(PEAK_RADIUS_CELLS)
     cells = cell_centres(size).to(maps.device)
     belief = maps.flatten(-2).softmax(-1)
-    peak = cells[belief.argmax(-1)]
+    steps = torch.arange(-reach, reach + 1, device=maps.device) ** 2
+    window = (steps + steps[:, None] < PEAK_RADIUS_CELLS**2).float()[None, None]
+    held = F.conv2d(belief.reshape(-1, 1, size, size), window, padding=reach).reshape(belief.shape)
+    peak = cells[held.argmax(-1)]
     near = belief * (((cells - peak[..., None, :]) ** 2).sum(-1) < (PEAK_RADIUS_CELLS / size) ** 2)
     confidence = near.sum(-1)
     return near @ cells / confidence[..., None], confidence
