@@ -16,6 +16,7 @@ from edgeretina_training.engine.batches import load_batches
 from edgeretina_training.engine.loop import train
 from edgeretina_training.engine.qat import rounding_noise
 from edgeretina_training.engine.run import Run
+from edgeretina_training.engine.stages import with_columns
 from edgeretina_training.networks.depthwise import speed_up_depthwise
 from edgeretina_training.recipes.recipe import read_recipe
 from edgeretina_training.tasks import Teacher
@@ -127,6 +128,19 @@ def test_a_run_can_start_from_another_runs_weights_if_they_fit(
     )
     assert start("other", tiny_recipe("diseases", backbone="resnet18")) == 1
     assert "differ in backbone" in capsys.readouterr().err
+
+
+def test_a_disc_run_with_no_glaucoma_labels_keeps_its_parents_outlines_and_has_no_score(
+    tiny_manifest, tmp_path
+):
+    parent = Run(tmp_path, tiny_recipe("disc"), [])
+    parent.save(parent.task.network(pretrained=False))
+    child, view = (
+        parent.start_for(with_columns(parent.recipe, [tiny_manifest])).eval(),
+        torch.randn(1, 3, 64, 64),
+    )
+    outlines, _ = parent.network()(view)
+    assert torch.equal(child(view), outlines)
 
 
 def test_a_vessel_run_that_gains_lesions_starts_with_its_parents_vessels(tmp_path):

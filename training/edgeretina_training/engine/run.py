@@ -34,7 +34,6 @@ _SHAPING = (
     "heads",
     "branches",
     "fusion_widths",
-    "glaucoma",
 )
 
 

@@ -1,9 +1,12 @@
-# Arteries and veins. Reads the colour label picture in the column `av`; some rows without one are model-labelled.
+# Arteries, veins and four kinds of lesion. Reads the label pictures in the columns `av`, `microaneurysms`,
+# `haemorrhages`, `hard_exudates` and `soft_exudates`. Some rows without `av` get model-labelled vessels.
 task: vessels
-steps: 15000
-batch_size: 4
-learning_rate: 0.0025
-seed: 1
+steps: 22500
+batch_size: 8
+learning_rate: 0.002
+rate_factors: {lesion_head.: 3, kind_head.: 3}
+validations: 6
+seed: 4
 rounding_noise: 2.5
 settings:
   backbone: mobilenetv4_conv_small.e2400_r224_in1k
@@ -14,8 +17,15 @@ settings:
   segment_weight: 1.0
   max_length_px: 48
   search_radius_px: 3
-  model_labelled: 360
+  camera_strength: 0.75
+  model_labelled: 800
   model_labelled_share: 0.25
+  lesions: true
+  lesion_share: 0.31
+  pasted_share: 0.25
+  rounds: 6
 earlier_stages:
   - {steps: 12000, batch_size: 6, learning_rate: 0.004, seed: 0, rounding_noise: 0,
-     settings: {crop_px: 256, model_labelled: 0}}
+     settings: {crop_px: 256, camera_strength: 1.0, model_labelled: 0, lesions: false, rounds: 1}}
+  - {steps: 15000, batch_size: 4, learning_rate: 0.0025, seed: 1,
+     settings: {camera_strength: 1.0, model_labelled: 360, lesions: false, rounds: 1}}

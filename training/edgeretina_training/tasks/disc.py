@@ -1,8 +1,10 @@
 """Disc and cup segmentation in a crop around the disc, with glaucoma as a further output."""
 
 import itertools
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,8 +25,10 @@ from ..data.squares import SquareCache
 from ..graphs.landmarks import cup_to_disc_ratio
 from ..graphs.views import disc_view
 from ..networks.unet import SlimUNet
-from . import Predict, Targets, Teacher
+from . import Predict, Targets, Teacher, Weights, fitted_to
 
+log = logging.getLogger(__name__)
+LEAST_OF_EACH_LABEL = 10
 GLAUCOMA_WEIGHT = 0.5
 TAUGHT_OUTLINE_WEIGHT = 0.5
 SHARPENING = 1.5  # of a teacher's outlines
@@ -41,8 +45,23 @@ class Settings:
 
     learns_from = ("disc", "survey")
 
+    def from_columns(self, rows: Sequence[Row]) -> dict[str, Any]:
+        """A bundle adds the score to glaucoma's logit, so a score that learned nothing must not exist."""
+        labels = np.array([presumed_labels(row, ["glaucoma"]) for row in rows])
+        if self.glaucoma and min((labels > 0.5).sum(), (labels < 0.5).sum()) < LEAST_OF_EACH_LABEL:
+            log.warning(
+                "Too few rows are labelled with and without glaucoma, so only the outlines are learned."
+            )
+            return {"glaucoma": False}
+        return {}
+
     def network(self, pretrained: bool) -> nn.Module:
         return SlimUNet(self.backbone, self.decoder_widths, 2, pretrained, scores=int(self.glaucoma))
+
+    def inheriting(self, parent: Settings, weights: Weights, pretrained: bool) -> tuple[nn.Module, Weights]:
+        """A glaucoma score that the parent lacks starts anew."""
+        network = self.network(pretrained=False)
+        return network, fitted_to(network, weights)
 
     def task_data(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> DiscData:
         return DiscData(self, train, val, cache)

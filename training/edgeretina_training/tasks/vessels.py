@@ -180,8 +180,11 @@ class VesselData:
         kinds = np.array([each.known[VESSEL_PLANES:].sum() for each in marked])
         bare = rows.bare[: settings.model_labelled or (None if self.teacher else 0)]
         model_labelled = self._examples(bare)
-        if not self.teacher:
-            add_model_labels(model_labelled, self.photos, starting_weights, self.weights)
+        if bare and not self.teacher:
+            # Only the vessels, since the lesion outputs may be new.
+            add_model_labels(
+                marked + model_labelled, self.photos, lambda view: starting_weights(view)[:1], self.weights
+            )
         # With no model's labels, the diagnoses must teach what is not a lesion.
         graded_share = settings.graded_share or (0 if bare else settings.model_labelled_share)
         graded = rows.graded if graded_share else []
