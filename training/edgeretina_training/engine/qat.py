@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 ACTIVATION_STEPS, WEIGHT_STEPS = 127, 64  # on each side of zero, as export has them at their coarsest
+LEAST_VARIANCE = 1e-3
 _NOISE_SLACK = 65_536
 
 
@@ -61,10 +62,14 @@ def simulated_int8(network: nn.Module) -> Iterator[Callable[[Tensor], Any]]:
 
 
 def disagreement(rounded: Sequence[Tensor], exact: Sequence[Tensor]) -> Tensor:
-    """The squared error that rounding adds to each output, relative to that output's variance."""
-    errors = [
-        (a - b).square().mean() / (b.detach().var() + 1e-6) for a, b in zip(rounded, exact, strict=True)
-    ]
+    """The squared error that rounding adds to each output, relative to that output's variance.
+
+    It is taken of the logits and of their probabilities. The second stresses the few places that are near
+    a cut-off, such as a lesion's.
+    """
+    pairs = list(zip(rounded, exact, strict=True))
+    pairs += [(a.sigmoid(), b.sigmoid()) for a, b in pairs]
+    errors = [(a - b).square().mean() / (b.detach().var() + LEAST_VARIANCE) for a, b in pairs]
     return torch.stack(errors).sum()
 
 
