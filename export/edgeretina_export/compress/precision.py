@@ -13,13 +13,14 @@ from onnxruntime.transformers.onnx_model import OnnxModel
 
 from .doubling import gather_doublings
 from .equalize import equalize
+from .graph_editor import run_network
 from .quantize import quantize
-from .sensitivity import rank_by_damage
+from .sensitivity import damage, rank_by_damage
 from .weight_rounding import input_moments
 
 PRECISIONS = ("int8", "float16", "float32")
 FLOAT_TENSOR_COUNTS = (1, 2, 4, 8, 16, 32, 64, 10_000)  # tried in turn; the last leaves only weights in int8
-_RANKING_VIEWS = 4
+_RANKING_VIEWS, _CHOOSING_VIEWS = 4, 16
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,19 @@ def conversions(
         return
     equalized = equalize(model, views)
     moments = input_moments(equalized, views)
-    quantized = quantize(equalized, views, moments=moments)
+    exact = list(run_network(equalized, views[:_CHOOSING_VIEWS]))
+    tried = {name: quantize(equalized, views, moments=moments, ranges=name) for name in ("mean", "histogram")}
+    ranges = min(tried, key=lambda name: damage(exact, run_network(tried[name], views[:_CHOOSING_VIEWS])))
+    quantized = tried[ranges]
     if not least_float:
         yield Converted(gather_doublings(quantized))
-        yield Converted(gather_doublings(quantize(equalized, views, moments=moments, widest=True)))
+        yield Converted(gather_doublings(quantize(equalized, views, moments=moments, ranges="widest")))
     ranked = rank_by_damage(quantized, views[:_RANKING_VIEWS])
     for count in sorted({max(count, least_float) for count in FLOAT_TENSOR_COUNTS}):
         float_layers = sorted({name for readers in ranked[:count] for name in readers})
-        yield Converted(gather_doublings(quantize(equalized, views, float_layers, moments)), float_layers)
+        yield Converted(
+            gather_doublings(quantize(equalized, views, float_layers, moments, ranges)), float_layers
+        )
 
 
 def to_float16(model: onnx.ModelProto) -> onnx.ModelProto:

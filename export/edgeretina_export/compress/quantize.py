@@ -10,7 +10,7 @@ import nncf
 import numpy as np
 import onnx
 from nncf.quantization.advanced_parameters import AdvancedQuantizationParameters, QuantizationParameters
-from nncf.quantization.range_estimator import RangeEstimatorParametersSet as _RANGES
+from nncf.quantization.range_estimator import RangeEstimatorParametersSet
 from numpy.typing import NDArray
 from onnx import helper
 
@@ -20,6 +20,12 @@ from .mask_outputs import quantize_masks
 from .stem import widen_stem
 from .weight_rounding import Moments, input_moments, round_weights
 
+# The ways to set a tensor's range.
+RANGES = {
+    "mean": RangeEstimatorParametersSet.MEAN_MINMAX,  # of its ranges over the views
+    "histogram": RangeEstimatorParametersSet.HISTOGRAM,  # loses least to clipping and rounding together
+    "widest": RangeEstimatorParametersSet.MINMAX,  # clips nothing, but rounds more coarsely
+}
 MOST_FLOAT_WEIGHTS = 16_384  # a larger layer that computes in float still stores its weights as bytes
 
 
@@ -28,12 +34,11 @@ def quantize(
     views: Sequence[NDArray[Any]],
     keep_float: Collection[str] = (),
     moments: Mapping[str, Moments] | None = None,
-    widest: bool = False,
+    ranges: str = "mean",
 ) -> onnx.ModelProto:
     """Quantize to int8, with ranges measured on the inputs `views`. Nodes in `keep_float` stay in float.
 
-    A tensor's range is the mean of its ranges over the views. With `widest` it is the largest of them,
-    which clips nothing but rounds more coarsely.
+    `ranges` is a key of RANGES.
     """
     name = model.graph.input[0].name
     has_attention = any(node.op_type == "Softmax" for node in model.graph.node)
@@ -50,7 +55,7 @@ def quantize(
                 overflow_fix=nncf.OverflowFix.DISABLE,
                 disable_bias_correction=True,
                 activations_quantization_params=QuantizationParameters(per_channel=False),
-                activations_range_estimator_params=_RANGES.MINMAX if widest else _RANGES.MEAN_MINMAX,
+                activations_range_estimator_params=RANGES[ranges],
             ),
         )
     editor = GraphEditor(quantized)

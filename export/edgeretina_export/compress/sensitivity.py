@@ -1,6 +1,6 @@
 """Measures which tensors cause the most error when they are quantized."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,17 @@ from numpy.typing import NDArray
 
 from .graph_editor import GraphEditor, run_network
 
+type Outputs = Mapping[str, NDArray[Any]]
 FREE_SIZE = 250_000  # up to this many values, a tensor takes well under a millisecond
+
+
+def damage(exact: Iterable[Outputs], rounded: Iterable[Outputs]) -> float:
+    """The outputs' squared error relative to their variance, summed over the views."""
+    return sum(
+        float(np.square(after[name] - output).mean() / (output.var() + 1e-6))
+        for before, after in zip(exact, rounded, strict=True)
+        for name, output in before.items()
+    )
 
 
 def rank_by_damage(quantized: onnx.ModelProto, views: Sequence[NDArray[Any]]) -> list[list[str]]:
@@ -25,17 +35,12 @@ def rank_by_damage(quantized: onnx.ModelProto, views: Sequence[NDArray[Any]]) ->
     ranked = []
     for quantizer in editor.of_type("QuantizeLinear"):
         rounded = run_network(quantizing_only(quantized, quantizer.output[0]), views)
-        damage = sum(
-            np.square(after[name] - output).mean() / (output.var() + 1e-6)
-            for before, after in zip(exact, rounded, strict=True)
-            for name, output in before.items()
-        )
         readers = [
             user.name
             for back in editor.consumers[quantizer.output[0]]
             for user in editor.consumers[back.output[0]]
         ]
-        ranked.append((-damage / max(inner[quantizer.input[0]].size, FREE_SIZE), readers))
+        ranked.append((-damage(exact, rounded) / max(inner[quantizer.input[0]].size, FREE_SIZE), readers))
     return [readers for _, readers in sorted(ranked)]
 
 

@@ -8,6 +8,7 @@ from .centre_lines import CentreLines, Flags, Floats, Indices, ratio_by_kind
 
 MIN_PIECE_PX = 24
 REACH = 6  # points on each side that set a heading; fewer would let the pixel staircase count as bends
+KINK_RADIANS = 1.9  # a sharper change of heading is where the ends of two vessels touch
 STRAIGHT_RADIANS_PER_PX = 0.004  # a gentler bend neither starts nor ends a turn
 
 
@@ -23,6 +24,9 @@ class Bends:
         curvature = np.zeros(len(self.is_inner), np.float32)  # signed, in radians per pixel
         curvature[span : span + len(turned)] = turned / np.maximum(travelled, 1)
         self.curvature = np.abs(curvature) * self.is_inner
+        self.is_kink = np.zeros(len(self.is_inner), bool)
+        self.is_kink[span : span + len(turned)] = np.abs(turned) > KINK_RADIANS
+        self.is_kink &= self.is_inner
 
         bent = np.flatnonzero(self.curvature > STRAIGHT_RADIANS_PER_PX)
         leftwards = curvature[bent] > 0
@@ -32,9 +36,9 @@ class Bends:
     def winding(self, chosen: Flags) -> tuple[Floats, Floats, Floats]:
         """(2,) each: arc over chord, mean curvature and tortuosity density. The last two are per pixel.
 
-        A piece is an unbroken stretch of chosen points on one segment. Pieces count by their length.
+        A piece is a run of chosen points on one segment, with no kink. Pieces count by their length.
         """
-        lines = self.lines
+        lines, chosen = self.lines, chosen & ~self.is_kink
         is_cut = np.ones(len(chosen) + 1, bool)
         is_cut[1:-1] = chosen[1:] != chosen[:-1]
         is_cut[lines.starts] = True

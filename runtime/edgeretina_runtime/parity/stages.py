@@ -15,6 +15,7 @@ from .blame import INTERPRET, Problem
 
 SAMPLE_SIZE = 512
 _STRIDE = 2_654_435_761  # a prime above any tensor's size, so that no place is taken twice
+FLAT_SHARE = 1 / 3  # a flat output's error is measured against this share of its level
 ROUNDING_DRIFT = 1e-3  # float32 on two runtimes stays far under this
 
 
@@ -89,4 +90,6 @@ def _drift(reference: Sample, device: Sample) -> float:
     error = np.sqrt(np.mean(np.square(device.values - reference.values, dtype=np.float64)))
     # A blank photo has no spread, and its rounding is no drift.
     spread = max(float(reference.values.std()), 0.01 * float(np.abs(reference.values).max()), 0.01)
+    if reference.is_network:  # nor has a healthy eye's lesion map, which is flat and far below its cut-off
+        spread = max(spread, FLAT_SHARE * abs(float(reference.values.mean())))
     return float(np.fmin(error / spread, 1.0))

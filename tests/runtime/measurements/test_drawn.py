@@ -48,6 +48,11 @@ def test_tortuosity_density_sums_the_turns_of_a_wave_and_is_zero_for_one_bend():
     assert found["vein_tortuosity_density"] == pytest.approx(0, abs=0.002)
 
 
+def test_two_straight_vessels_that_touch_at_their_ends_are_not_tortuous():
+    picture = draw(draw(blank(), "vein", ray(100 + 100j, 10, 300), 5), "vein", ray(100 + 100j, 65, 300), 5)
+    assert measure(picture)["vein_tortuosity"].value == pytest.approx(1, rel=0.02)
+
+
 def knudtson_of_six(width, coefficient):
     pair = coefficient * np.hypot(width, width)
     return coefficient * np.hypot(coefficient * np.hypot(pair, pair), pair)

@@ -161,6 +161,15 @@ def test_one_wrong_quantization_scale_is_blamed_on_its_network(screener, demo_re
     assert_blamed(Screener(by_default, "onnxruntime", threads=1), demo_reference, network)
 
 
+def test_a_wrong_scale_in_the_lesion_output_alone_fails_even_on_a_healthy_eye(screener, demo_reference):
+    model = graph_of(screener, "vessels")
+    last = next(node for node in model.graph.node if "lesion_logits" in node.output)
+    last.output[0] = "unscaled"
+    model.graph.initializer.append(numpy_helper.from_array(np.float32(1.05), "wrong_scale"))
+    model.graph.node.append(helper.make_node("Mul", ["unscaled", "wrong_scale"], ["lesion_logits"]))
+    assert_blamed(with_graph(screener, "vessels", model), demo_reference, "vessels")
+
+
 @pytest.mark.parametrize("network", NETWORKS)
 def test_a_different_model_is_blamed_on_its_network(
     screener, demo_reference, steps, examples, other_network, network

@@ -3,7 +3,7 @@ task: diseases
 steps: 2500
 batch_size: 64
 learning_rate: 0.001
-rate_factors: {encoder.: 0.05}
+rate_factors: {encoder.: 0.008}
 validations: 4
 settings:
   backbone: vit_small_patch14_dinov2.lvd142m

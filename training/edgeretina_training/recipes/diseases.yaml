@@ -40,4 +40,4 @@ earlier_stages:
   # Rare classes, drawn signs and twins.
   - {steps: 2700, learning_rate: 0.0007, seed: 2, rounding_noise: 1.5, settings: {frozen: []}}
   # The first blocks are frozen from here on, which makes a step quicker.
-  - {steps: 6600, learning_rate: 0.0005, validations: 6, seed: 5, rounding_noise: 0}
+  - {steps: 4700, learning_rate: 0.0005, validations: 6, seed: 5, rounding_noise: 0}

@@ -1,7 +1,7 @@
 # Arteries, veins and four kinds of lesion. Reads the label pictures in the columns `av`, `microaneurysms`,
 # `haemorrhages`, `hard_exudates` and `soft_exudates`. Some rows without `av` get model-labelled vessels.
 task: vessels
-steps: 22500
+steps: 15300
 batch_size: 8
 learning_rate: 0.002
 rate_factors: {lesion_head.: 3, kind_head.: 3}
