@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 ACTIVATION_STEPS, WEIGHT_STEPS = 127, 64  # on each side of zero, as export has them at their coarsest
-LEAST_VARIANCE = 1e-3
 _NOISE_SLACK = 65_536
 
 
@@ -64,12 +63,13 @@ def simulated_int8(network: nn.Module) -> Iterator[Callable[[Tensor], Any]]:
 def disagreement(rounded: Sequence[Tensor], exact: Sequence[Tensor]) -> Tensor:
     """The squared error that rounding adds to each output, relative to that output's variance.
 
-    It is taken of the logits and of their probabilities. The second stresses the few places that are near
-    a cut-off, such as a lesion's.
+    Half of the weight is on the logits that are near their cut-off, which may be as few as a lesion's.
     """
-    pairs = list(zip(rounded, exact, strict=True))
-    pairs += [(a.sigmoid(), b.sigmoid()) for a, b in pairs]
-    errors = [(a - b).square().mean() / (b.detach().var() + LEAST_VARIANCE) for a, b in pairs]
+    errors = []
+    for after, before in zip(rounded, exact, strict=True):
+        doubt = before.detach().sigmoid() * (-before.detach()).sigmoid()
+        weights = (1 + doubt / (doubt.mean() + 1e-6)) / 2
+        errors.append((weights * (after - before).square()).mean() / (before.detach().var() + 1e-6))
     return torch.stack(errors).sum()
 
 
