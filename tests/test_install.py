@@ -7,6 +7,7 @@ import venv
 from pathlib import Path
 
 import numpy as np
+from drawn_results import CLASS_COUNT
 from PIL import Image
 
 REPOSITORY = Path(__file__).parent.parent
@@ -29,7 +30,7 @@ def test_the_wheel_and_a_git_url_each_run_the_demo_without_torch(tmp_path):
         run(*pip, "install", "--quiet", "--no-compile", *source)
         assert "glaucoma" in run(python.with_name("edgeretina"), "demo", "--out", out)
         row = json.loads((tmp_path / out / "results.jsonl").read_text())
-        assert len(row["diseases"]) == 9
+        assert len(row["diseases"]) == CLASS_COUNT
         masks = [np.asarray(Image.open(file)) for file in (tmp_path / out / "masks").glob("*.png")]
         assert masks and all(set(np.unique(mask)) == {0, 1, 2} for mask in masks)
 

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from drawn_results import CLASS_COUNT
 from sample_photo import demo_photo
 from tiny_data import write_manifest
 
@@ -35,7 +36,9 @@ def export(run, manifest, out, *more):
 def test_one_run_becomes_a_whole_signed_bundle(tiny_manifest, tmp_path):
     assert export(PRETRAINED / "disc", tiny_manifest, tmp_path / "out") == 0
     screener = Screener(tmp_path / "out", threads=1)
-    assert check_golden(screener.pipeline).passed and len(screener.screen(demo_photo()).diseases) == 9
+    assert (
+        check_golden(screener.pipeline).passed and len(screener.screen(demo_photo()).diseases) == CLASS_COUNT
+    )
     assert screener.bundle.files["vessels.onnx"] == Bundle.open().files["vessels.onnx"]
 
     signed = json.loads((tmp_path / "out" / "sign-off.json").read_text())

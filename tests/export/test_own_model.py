@@ -24,7 +24,6 @@ from torch import nn
 
 from edgeretina import Screener, UsageError
 from edgeretina.cli import main
-from edgeretina_export.specs.examination import Examination
 from edgeretina_runtime.bundle import Bundle
 from edgeretina_training.engine.run import Run
 from edgeretina_training.graphs.steps.imported import interpret_mask
@@ -228,11 +227,10 @@ def test_a_run_cannot_name_a_file_outside_the_bundle(tiny_manifest, tmp_path, ca
 
 
 @pytest.mark.parametrize(("output", "model"), [("scores", {"body": MEAN_COLOUR}), ("mask", MASK)])
-def test_a_network_named_lesions_is_not_taken_for_ours(output, model, demo_pixels, tmp_path):
+def test_a_network_cannot_take_the_name_of_our_lesions(output, model, tmp_path, capsys):
     options = ["--name", "lesions", "--output", output, "--classes", "a", "b", "c", *PLAIN]
-    assert run("import", written(tmp_path / "m.onnx", **model), *options, "--out", tmp_path / "run") == 0
-    result = Examination.from_runs([tmp_path / "run"]).reference().screen(demo_pixels[::2, ::2], ["lesions"])
-    assert result.lesions is None and list(result.to_dict()["outputs"]["lesions"]) == ["a", "b", "c"]
+    assert run("import", written(tmp_path / "m.onnx", **model), *options, "--out", tmp_path / "run") == 2
+    assert "Give another name than lesions" in capsys.readouterr().err and not (tmp_path / "run").exists()
 
 
 def test_a_classifier_takes_our_place_behind_our_checks(tiny_manifest, demo_pixels, tmp_path):

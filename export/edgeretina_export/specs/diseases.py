@@ -1,6 +1,6 @@
 """The disease network, and the deciding steps that it shares with any network that replaces it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -15,18 +15,19 @@ from edgeretina_training.graphs.quality import FUNDUS
 from edgeretina_training.graphs.steps import diseases
 from edgeretina_training.tasks.diseases import Settings
 
-from .spec import NetworkSpec, Sign, Step, graph_step
+from .spec import NetworkSpec, Step, graph_step
 
-# Blur, haze, shadow and glare on healthy validation photos raise our `cataract`, and hardly ever these.
-DISTINCT_FROM_FAULTS = sorted(CLASSES - {"normal", "cataract", "media_opacity"})
+# Blur, haze, shadow and glare on healthy photos raise our `cataract` and `other`, and hardly ever these.
+DISTINCT_FROM_FAULTS = sorted(CLASSES - {"normal", "cataract", "media_opacity", "other"})
 
 
-def spec(settings: Settings, signs: Mapping[str, Sequence[Sign]] | None = None) -> NetworkSpec:
-    """`signs` are those of the bundle's other networks, by tensor."""
+def spec(settings: Settings, others: Sequence[NetworkSpec] = ()) -> NetworkSpec:
+    """It weighs the signs of `others`, which are the bundle's networks in their running order."""
     classes = settings.classes
     signs = {
         tensor: group
-        for tensor, group in (signs or {}).items()
+        for other in others
+        for tensor, group in other.signs.items()
         if any({*each.diseases} & {*classes} for each in group)
     }
     view = graph_step(
@@ -47,7 +48,15 @@ def spec(settings: Settings, signs: Mapping[str, Sequence[Sign]] | None = None) 
             settings={"sign_weights": [[0.0] * len(listed) for _ in classes]},  # until `calibrate` fits them
             labels={"signs": listed},
         )
-    return deciding(network, classes, distinct_from_faults=DISTINCT_FROM_FAULTS)
+    behind = {
+        name
+        for other in others
+        if signs.keys() & other.signs.keys()
+        for each in other.outputs
+        for name in each.networks
+    }
+    informing = [other.name for other in others if other.name in behind]
+    return deciding(network, classes, distinct_from_faults=DISTINCT_FROM_FAULTS, informing=informing)
 
 
 def deciding(
@@ -57,10 +66,12 @@ def deciding(
     patient: Callable[..., Any] = diseases.patient,
     patient_rules: Sequence[PatientRule] = PATIENT_RULES,
     distinct_from_faults: Sequence[str] = (),
+    informing: Sequence[str] = (),
 ) -> NetworkSpec:
     """Adds the steps that decide the outcome to `network`, whose last step must give `disease_logits`.
 
     On a photo whose fault can mimic disease, only the classes in `distinct_from_faults` can refer.
+    `informing` names the other networks that the logits depend on.
     """
     decide = graph_step(
         diseases.interpret_diseases, only_if=network.only_if, classes=classes, checklist=checklist
@@ -70,7 +81,7 @@ def deciding(
         "scores",
         "probabilities",
         tasks=["diseases"],
-        networks=["diseases"],
+        networks=[*informing, "diseases"],
         tolerance="probability",
         names=list(classes),
         summary="disease_logits",

@@ -23,10 +23,9 @@ def spec_for(recipe: Recipe) -> NetworkSpec:
 def specs_for(recipes: Mapping[str, Recipe]) -> dict[str, NetworkSpec]:
     """The specs of one bundle's networks. Our own disease network also weighs the others' signs."""
     specs = {name: spec_for(recipe) for name, recipe in recipes.items()}
-    signs = {tensor: group for spec in specs.values() for tensor, group in spec.signs.items()}
     for name, recipe in recipes.items():
         if isinstance(settings := task_for(recipe), DiseaseSettings):
-            specs[name] = diseases.spec(settings, signs)
+            specs[name] = diseases.spec(settings, list(specs.values()))
     return specs
 
 

@@ -275,7 +275,7 @@ def _is_derived(figure: Figure) -> bool:
 
 
 def _networks_behind(decision: str, manifest: BundleManifest) -> list[str]:
-    kind = decision.split()[0]
+    kind = decision.split()[0].replace("grade", "dr_grade")
     by_kind = {output.name: output.networks for output in manifest.outputs}
     if kind == "flag":
         return by_kind["quality"] + by_kind["diseases"]

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from drawn_results import CLASS_COUNT
 from PIL import Image
 
 from edgeretina import UsageError
@@ -17,8 +18,13 @@ from edgeretina_runtime.parity.budget import DEFAULT_BUDGET, with_changes
 from edgeretina_runtime.parity.compare import WORST_KEPT, compare
 from edgeretina_runtime.parity.figures import digits, floored_dice
 
-SETTINGS = {"min_quality": 0.5, "confident": 0.6, "confident_if_spoiled": [0.6] * 9, "min_normal": 0.4}
-SETTINGS |= {"thresholds": [2.0] + [0.3] * 8}
+SETTINGS = {
+    "min_quality": 0.5,
+    "confident": 0.6,
+    "confident_if_spoiled": [0.6] * CLASS_COUNT,
+    "min_normal": 0.4,
+}
+SETTINGS |= {"thresholds": [2.0] + [0.3] * (CLASS_COUNT - 1)}
 
 
 @pytest.fixture

@@ -53,7 +53,7 @@ def reorder_input(model, name, order, axis):
 def assert_blamed(faulty, reference, stage):
     for verdict in (check_golden(faulty.pipeline), check_parity(faulty.pipeline, reference)):
         assert not verdict.passed
-        assert verdict.stages == [stage], verdict.problems
+        assert verdict.stages == [stage], "\n".join(verdict.problems)
         assert all(stage in each.partition("First stage that diverged:")[2] for each in verdict.problems)
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from drawn_results import CLASS_COUNT
 from photo_forms import LOSSLESS, LOSSY, bordered, dated, dicom, resized, saved
 
 FORMS = {
@@ -29,7 +30,7 @@ def probabilities(result):
 @pytest.mark.filterwarnings("error")
 def test_every_form_gives_the_clean_photos_result(form, screener, demo_pixels, demo_result):
     result = screener.screen(FORMS[form](demo_pixels), ["diseases"])
-    assert len(result.diseases) == 9
+    assert len(result.diseases) == CLASS_COUNT
     assert result.outcome == demo_result.outcome
     assert probabilities(result) == pytest.approx(probabilities(demo_result), abs=0.05)
 

@@ -137,7 +137,13 @@ def test_declared_outputs_reach_the_table_and_the_sheet_by_their_types(report_of
     declared = [
         replace(like["value"], name="grade", keys=["grade"], unit=""),
         replace(like["value"], name="absent", keys=["absent"]),
-        replace(like["mask"], name="spots", keys=["spots"], names=["red", "pale"]),
+        replace(
+            like["mask"],
+            name="spots",
+            keys=["spots"],
+            names=["red", "pale"],
+            colours=[[255, 0, 0], [255, 255, 0]],
+        ),
         replace(like["scores"], name="mine", keys=[]),
         replace(like["point"], name="tip", keys=[]),
     ]

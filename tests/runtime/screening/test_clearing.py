@@ -7,6 +7,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from drawn_results import CLASS_COUNT
 from in_chromium import trace_in_chromium
 from PIL import Image
 
@@ -141,7 +142,7 @@ def test_the_explanation_names_the_rule_with_its_figure_and_threshold(screener, 
     assert (doubted.outcome, numbers_in(doubted.explanation)) == ("refer", [normal, 0.999])
     assert "not shown to be healthy" in doubted.explanation
 
-    flagged = with_settings(screener, thresholds=[2, 2, 2, 2, 0.001, 2, 2, 2, 2]).screen(good)
+    flagged = with_settings(screener, thresholds=[2] * 4 + [0.001] + [2] * (CLASS_COUNT - 5)).screen(good)
     assert "probability of amd" in flagged.explanation and numbers_in(flagged.explanation) == [amd, 0.001]
 
     small = screener.screen(cv2.resize(good, (200, 200), interpolation=cv2.INTER_AREA), ["quality"])

@@ -6,6 +6,7 @@ import cv2
 import matplotlib.cbook
 import numpy as np
 import pytest
+from drawn_results import CLASS_COUNT
 from PIL import Image
 from sklearn.datasets import load_sample_image
 
@@ -21,7 +22,9 @@ ROUND = cv2.circle(np.zeros((SIDE, SIDE, 3), np.uint8), (SIDE // 2,) * 2, SIDE /
 def lenient(screener):
     """Flags no disease, so that only the judgement of quality can keep a photo from being cleared."""
     manifest = screener.bundle.manifest
-    manifest = replace(manifest, settings=manifest.settings | {"thresholds": [2] * 9, "min_normal": 0})
+    manifest = replace(
+        manifest, settings=manifest.settings | {"thresholds": [2] * CLASS_COUNT, "min_normal": 0}
+    )
     return Screener(replace(screener.bundle, manifest=manifest), threads=1)
 
 
@@ -94,7 +97,7 @@ def test_a_faulty_photo_is_a_retake_that_names_its_fault_and_keeps_its_findings(
     result = lenient.screen(FAULTS[reason](good))
     assert result.outcome == "retake" and reason in result.quality.reasons
     assert len(result.quality.advice) == len(result.quality.reasons)
-    assert len(result.diseases) == 9 and result.vessels
+    assert len(result.diseases) == CLASS_COUNT and result.vessels
 
 
 def test_a_landmark_out_of_view_is_none(lenient, good):

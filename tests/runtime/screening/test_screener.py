@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from drawn_results import CLASS_COUNT
 from sample_photo import demo_photo
 
 from edgeretina import PhotoError, Screener, UsageError
@@ -24,7 +25,7 @@ def with_settings(screener, **settings):
 @pytest.fixture(scope="module")
 def lenient(screener):
     """Flags nothing, so that only the rule under test can keep a photo from being cleared."""
-    return with_settings(screener, thresholds=[2] * 9, min_normal=0)
+    return with_settings(screener, thresholds=[2] * CLASS_COUNT, min_normal=0)
 
 
 def test_the_demo_photo_is_a_good_left_eye_with_its_landmarks_where_they_are(demo_result):
@@ -32,7 +33,11 @@ def test_the_demo_photo_is_a_good_left_eye_with_its_landmarks_where_they_are(dem
     assert math.dist(demo_result.disc.center, (220, 645)) < 40
     assert math.dist(demo_result.fovea, (700, 705)) < 50
     assert demo_result.disc.mask[645, 220] > 0 and demo_result.disc.mask[705, 700] == 0
-    assert list(demo_result.diseases) == [*ODIR_LETTERS, "referable_dr"]
+    assert list(demo_result.diseases) == [
+        *ODIR_LETTERS,
+        *("referable_dr", "severe_dr", "proliferative_dr", "macular_edema"),
+        *("maculopathy", "vascular_occlusion", "retinal_detachment"),
+    ]
 
 
 def test_vessels_lie_on_dark_lines_and_veins_are_the_darker(demo_result, demo_pixels):
@@ -62,7 +67,8 @@ def test_an_activation_map_covers_the_photo_and_peaks_at_one(demo_result):
         ("quality", set(), set()),
         ("vessels", {"vessels"}, {"vessels"}),
         ("landmarks", {"disc"}, {"disc", "fovea"}),
-        ("diseases", {"vessels", "diseases"}, {"diseases", "outcome"}),
+        ("lesions", {"vessels"}, {"lesions"}),
+        ("diseases", {"vessels", "disc", "diseases"}, {"diseases", "outcome"}),
         ("measurements", {"vessels", "disc"}, {"vessels", "disc", "fovea", "measurements"}),
     ],
 )
@@ -72,7 +78,7 @@ def test_a_task_runs_only_what_it_needs_and_agrees_with_the_whole(
     ran = {}
     record = screener.trace(demo_photo(), [task], ran)[0].to_dict()
     assert ran.keys() & {"vessels", "disc", "diseases"} == networks
-    optional = ("outcome", "diseases", "vessels", "disc", "fovea", "measurements")
+    optional = ("outcome", "diseases", "vessels", "lesions", "disc", "fovea", "measurements")
     whole = demo_result.to_dict()
     assert {name: record[name] for name in optional if record[name]} == {name: whole[name] for name in filled}
 
@@ -136,7 +142,9 @@ def test_a_patient_is_cleared_only_with_both_eyes(lenient, demo_pixels):
 
 def test_a_patient_has_the_worse_eyes_probabilities(screener, demo_pixels):
     left = demo_pixels[::2, ::2]
-    patient = with_settings(screener, thresholds=[2] + [0] * 8).screen_patient(left, left[:, ::-1] // 2)
+    patient = with_settings(screener, thresholds=[2] + [0] * (CLASS_COUNT - 1)).screen_patient(
+        left, left[:, ::-1] // 2
+    )
     assert patient.outcome == "refer" and patient.diseases["glaucoma"].flagged
     for name, disease in patient.diseases.items():
         eyes = [eye.diseases[name].probability for eye in (patient.left, patient.right)]
@@ -144,7 +152,7 @@ def test_a_patient_has_the_worse_eyes_probabilities(screener, demo_pixels):
 
 
 def test_only_the_chosen_diseases_refer(screener):
-    flags_myopia = with_settings(screener, thresholds=[2, 2, 2, 2, 2, 2, 0, 2, 2]).bundle
+    flags_myopia = with_settings(screener, thresholds=[2] * 6 + [0] + [2] * (CLASS_COUNT - 7)).bundle
     assert Screener(flags_myopia, refer=["myopia"]).screen(demo_photo(), ["diseases"]).outcome == "refer"
     result = Screener(flags_myopia, refer=["glaucoma"]).screen(demo_photo(), ["diseases"])
     assert result.outcome == "no_finding" and result.diseases["myopia"].flagged

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from drawn_results import CLASS_COUNT
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -17,7 +18,11 @@ def decide(screener, *faults, settings=None, **probabilities):
     given = np.array(
         [({"normal": 0.9} | probabilities).get(name, 0.001) for name in manifest.labels["diseases"]]
     )
-    plain = {"calibration_scale": [1] * 9, "calibration_bias": [0] * 9, "thresholds": [2] + [0.2] * 8}
+    plain = {
+        "calibration_scale": [1] * CLASS_COUNT,
+        "calibration_bias": [0] * CLASS_COUNT,
+        "thresholds": [2] + [0.2] * (CLASS_COUNT - 1),
+    }
     plain |= {"min_normal": 0.4, "disease_logits": np.log(given / (1 - given)), "fault_rule": [0, 0, 0]}
     inputs = {name: np.array(value, np.float32) for name, value in (plain | (settings or {})).items()}
     inputs |= {
@@ -54,11 +59,11 @@ def test_a_photos_outcome_follows_the_order_of_the_rules(screener, faults, proba
 
 
 def test_a_disease_that_does_not_refer_does_not_decide(screener):
-    but_glaucoma = {"refers": [0, 1, 0, 1, 1, 1, 1, 1, 1]}
+    but_glaucoma = {"refers": [0, 1, 0] + [1] * (CLASS_COUNT - 3)}
     assert decide(screener, settings=but_glaucoma, glaucoma=0.95, normal=0.02) == "no_finding"
 
 
-@given(st.lists(st.floats(0.001, 0.999), min_size=9, max_size=9), st.data())
+@given(st.lists(st.floats(0.001, 0.999), min_size=CLASS_COUNT, max_size=CLASS_COUNT), st.data())
 def test_a_photo_is_cleared_only_with_no_fault_no_flag_and_evidence_of_health(screener, values, data):
     labels = screener.bundle.manifest.labels
     faults = data.draw(st.lists(st.sampled_from(labels["reasons"]), max_size=2))
