@@ -32,7 +32,7 @@ def main() -> None:
         tab.wait_for_function("[...document.images].every(each => each.complete)")
         screenshot = tab.locator("article").screenshot(style=TOP_ONLY)
     PICTURE.parent.mkdir(exist_ok=True)
-    Image.open(io.BytesIO(screenshot)).convert("RGB").save(PICTURE, quality=72, subsampling=0, optimize=True)
+    Image.open(io.BytesIO(screenshot)).convert("RGB").save(PICTURE, quality=58, subsampling=0, optimize=True)
     size = PICTURE.stat().st_size
     if size > MAX_BYTES:
         raise SystemExit(f"{PICTURE} takes {size} bytes, over {MAX_BYTES}. Lower its quality.")

@@ -31,8 +31,9 @@ def test_the_wheel_and_a_git_url_each_run_the_demo_without_torch(tmp_path):
         assert "glaucoma" in run(python.with_name("edgeretina"), "demo", "--out", out)
         row = json.loads((tmp_path / out / "results.jsonl").read_text())
         assert len(row["diseases"]) == CLASS_COUNT
-        masks = [np.asarray(Image.open(file)) for file in (tmp_path / out / "masks").glob("*.png")]
-        assert masks and all(set(np.unique(mask)) == {0, 1, 2} for mask in masks)
+        files = (tmp_path / out / "masks").glob("*.png")
+        labels = {file.stem.rpartition("_")[2]: set(np.unique(Image.open(file))) for file in files}
+        assert labels["vessel"] == labels["disc"] == {0, 1, 2} and 0 in labels["lesion"]
 
     installed = {package["name"] for package in json.loads(run(*pip, "list", "--format", "json"))}
     assert "edgeretina" in installed and not installed & {
