@@ -39,6 +39,7 @@ _TITLES = {
     "other": "Other abnormality",
     "referable_dr": "Referable diabetic retinopathy",
     "severe_dr": "Severe diabetic retinopathy",
+    "proliferative_dr": "Proliferative diabetic retinopathy",
     "macular_edema": "Macular oedema",
     "not_fundus": "Not a retina",
     "crae": "CRAE",
