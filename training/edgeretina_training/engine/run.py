@@ -20,7 +20,7 @@ from edgeretina_runtime.errors import RunError
 
 from ..data.folds import Fold
 from ..recipes.recipe import RUN_RECORD, Recipe
-from ..tasks import Task, task_for
+from ..tasks import Task, fitted_to, task_for
 
 FORMAT_VERSION = 2
 RECORD = RUN_RECORD
@@ -106,8 +106,9 @@ class Run:
         torch.manual_seed(recipe.seed)
         if hasattr(theirs, "inheriting"):
             network, weights = theirs.inheriting(ours, weights, recipe.pretrained)
-        else:
+        else:  # an output that this run lacks, such as lesions, starts anew
             network = theirs.network(pretrained=False)
+            weights = fitted_to(network, weights)
         load_weights(network, weights)
         return network
 

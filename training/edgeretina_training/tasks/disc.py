@@ -25,7 +25,7 @@ from ..data.squares import SquareCache
 from ..graphs.landmarks import cup_to_disc_ratio
 from ..graphs.views import disc_view
 from ..networks.unet import SlimUNet
-from . import Predict, Targets, Teacher, Weights, fitted_to
+from . import Predict, Targets, Teacher
 
 log = logging.getLogger(__name__)
 LEAST_OF_EACH_LABEL = 10
@@ -57,11 +57,6 @@ class Settings:
 
     def network(self, pretrained: bool) -> nn.Module:
         return SlimUNet(self.backbone, self.decoder_widths, 2, pretrained, scores=int(self.glaucoma))
-
-    def inheriting(self, parent: Settings, weights: Weights, pretrained: bool) -> tuple[nn.Module, Weights]:
-        """A glaucoma score that the parent lacks starts anew."""
-        network = self.network(pretrained=False)
-        return network, fitted_to(network, weights)
 
     def task_data(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> DiscData:
         return DiscData(self, train, val, cache)

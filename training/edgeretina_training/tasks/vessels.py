@@ -30,7 +30,7 @@ from ..graphs.field import WORKING_SIZE_PX
 from ..networks.block_unet import BlockUNet
 from ..networks.segnet import SegNet
 from ..networks.unet import SlimUNet
-from . import Predict, Targets, Teacher, Weights, fitted_to, multiloss
+from . import Predict, Targets, Teacher, multiloss
 from .lesion_loss import lesion_counts, lesion_loss, lesion_scores
 from .vessel_model_labels import add_model_labels
 
@@ -86,11 +86,6 @@ class Settings:
         if network.lesion_head:
             nn.init.constant_(network.lesion_head.bias, -5.0)  # type: ignore[arg-type]
         return network
-
-    def inheriting(self, parent: Settings, weights: Weights, pretrained: bool) -> tuple[nn.Module, Weights]:
-        """Lesion outputs that the parent lacks start anew."""
-        network = self.network(pretrained=False)
-        return network, fitted_to(network, weights)
 
     def task_data(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> VesselData:
         return VesselData(self, train, val, cache)
