@@ -14,7 +14,7 @@ from edgeretina_runtime.results.result import Disease, Quality, Result
 
 GREY = (100, 100, 100)
 DECLARED = Bundle.open().manifest.outputs
-CLASS_COUNT = len(Bundle.open().manifest.labels["diseases"])
+CLASS_COUNT = 15  # in the shipped bundle
 
 
 def drawn_result(**changes):

@@ -33,7 +33,8 @@ def test_the_wheel_and_a_git_url_each_run_the_demo_without_torch(tmp_path):
         assert len(row["diseases"]) == CLASS_COUNT
         files = (tmp_path / out / "masks").glob("*.png")
         labels = {file.stem.rpartition("_")[2]: set(np.unique(Image.open(file))) for file in files}
-        assert labels["vessel"] == labels["disc"] == {0, 1, 2} and 0 in labels["lesion"]
+        assert labels["vessel"] == labels["disc"] == {0, 1, 2}
+        assert labels.keys() == {"vessel", "disc", "lesion"} and labels["lesion"] <= {0, 1, 2, 3, 4}
 
     installed = {package["name"] for package in json.loads(run(*pip, "list", "--format", "json"))}
     assert "edgeretina" in installed and not installed & {
