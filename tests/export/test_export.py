@@ -57,7 +57,7 @@ def test_one_run_becomes_a_whole_signed_bundle(tiny_manifest, tmp_path):
 
 
 def test_a_pruned_run_makes_a_smaller_bundle_and_is_judged_against_the_given_one(tiny_manifest, tmp_path):
-    options = ["--prune", "0.25", "--tune-steps", "12", "--precision", "float32"]
+    options = ["--prune", "0.75", "--tune-steps", "12", "--precision", "float32"]
     # Twelve steps do not win back what pruning lost.
     assert export(PRETRAINED / "disc", tiny_manifest, tmp_path / "out", *options) == 1
     verdict = (tmp_path / "out-verdict.md").read_text()

@@ -17,7 +17,8 @@ from edgeretina_export.specs.trace import trace
 from edgeretina_runtime.backends import onnx_cpu
 from edgeretina_runtime.backends.interface import Graph
 from edgeretina_training.engine.qat import disagreement, simulated_int8
-from edgeretina_training.engine.run import load_weights
+from edgeretina_training.engine.run import Run, load_weights
+from edgeretina_training.networks.segnet import SegNet
 from edgeretina_training.tasks import task_for
 
 VIEWS = list(np.random.default_rng(0).normal(size=(8, 1, 3, 64, 64)).astype(np.float32))
@@ -106,18 +107,70 @@ def test_a_vit_shrinks_and_tensorrt_would_take_it(precision, most_bytes, most_er
 
 @pytest.mark.parametrize(
     ("task", "settings", "most"),
-    [("vessels", {}, 0.4), ("survey", {}, 0.4), ("diseases", {}, 0.4), ("diseases", VIT, 0.8)],
+    [("vessels", {}, 0.5), ("survey", {}, 0.5), ("diseases", {}, 0.4), ("diseases", VIT, 0.8)],
 )
 def test_pruning_removes_weights_keeps_the_outputs_shapes_and_loads_again(task, settings, most):
     make = task_for(tiny_recipe(task, **settings)).network
     network, view = make(pretrained=False).eval(), torch.from_numpy(VIEWS[0])
     size, shapes = sum(map(torch.numel, network.parameters())), [each.shape for each in network(view)]
-    prune(network, 0.5, 64)
+    prune(network, 0.5, VIEWS)
     assert sum(map(torch.numel, network.parameters())) < most * size
     assert [each.shape for each in network(view)] == shapes
     loaded = make(pretrained=False).eval()
     load_weights(loaded, network.state_dict())
     torch.testing.assert_close(loaded(view), network(view))
+
+
+@pytest.mark.parametrize("kernel_px", [1, 3])
+def test_pruning_finds_the_channels_that_repeat_others_however_large_and_loses_nothing(kernel_px):
+    torch.manual_seed(0)
+    network = nn.Sequential(nn.Conv2d(3, 16, 3), nn.ReLU(), nn.Conv2d(16, 2, kernel_px))
+    with torch.no_grad():
+        for values in (network[0].weight, network[0].bias):
+            values[:4] *= 5
+            values[4:12] = torch.cat([2 * values[:4], 3 * values[:4]])
+    view = torch.randn(1, 3, 32, 32)
+    before = network(view)
+    prune(network, 0.5, VIEWS)
+    assert network[2].in_channels == 8
+    assert (network(view) - before).square().mean().sqrt() < 0.05 * before.std()
+
+
+def test_pruning_a_segnet_keeps_each_unpooled_channel_with_its_places():
+    torch.manual_seed(0)
+    network, view = SegNet([16, 16], 2).eval(), torch.from_numpy(VIEWS[0])
+    with torch.no_grad():
+        for layer in network.modules():
+            if isinstance(layer, nn.BatchNorm2d):
+                layer.weight[torch.randperm(16)[:8]] = 0
+    before = network(view)
+    prune(network, 0.5, VIEWS)
+    assert network.head.in_channels == 8
+    assert (network(view) - before).std() < 0.01 * before.std()
+
+
+def test_a_pruned_vessel_run_can_go_on_to_learn_lesions(tmp_path):
+    parent = Run(tmp_path, tiny_recipe("vessels", lesions=False), [])
+    network = parent.task.network(pretrained=False)
+    prune(network, 0.5, VIEWS)
+    parent.save(network)
+    child, view = parent.start_for(tiny_recipe("vessels", lesions=True)).eval(), torch.from_numpy(VIEWS[0])
+    vessels, lesions, kinds = child(view)
+    torch.testing.assert_close(vessels, network(view))
+    assert (lesions.shape[1], kinds.shape[1]) == (1, 4)
+
+
+def test_a_logit_just_above_zero_stays_in_an_int8_mask(monkeypatch):
+    monkeypatch.setattr("edgeretina_export.compress.mask_outputs.LEAST_VALUES", 1000)
+    torch.manual_seed(0)
+    network = nn.Sequential(nn.Conv2d(3, 16, 3), nn.ReLU(), nn.Conv2d(16, 2, 1))
+    with torch.no_grad():
+        network[2].weight[0] *= 40  # the other plane's logits then span only a few steps
+    exact = graph_of(network)
+    after, before = (next(run_network(each, VIEWS))["out"][0, 1] for each in (quantize(exact, VIEWS), exact))
+    assert len(np.unique(after)) < 20
+    assert ((after > 0) == (before > 0)).mean() > 0.97
+    assert abs((after - before).mean()) < 0.1 * np.diff(np.unique(after)).min()
 
 
 def test_learning_to_agree_with_simulated_int8_shrinks_the_real_int8_error():

@@ -201,6 +201,25 @@ def test_a_teacher_labels_the_vessels_and_lesions_of_photos_that_have_none(
     assert min(outlined[6], marked[6]) > 0.99 and healthy[6] == 0 and targets["label"][1, 4].any()
 
 
+def test_crops_return_to_where_the_network_marks_a_healthy_eye(tiny_manifest, prepared_cache, tmp_path):
+    rows = list(csv.DictReader(tiny_manifest.open()))[:5]
+    for row in rows[3:]:
+        row |= {"av": "", "normal": "1", "spots": ""}
+    shares = {"mistaken_share": 1.0, "lesion_share": 0, "model_labelled_share": 0, "pasted_share": 0}
+    recipe = tiny_recipe("vessels", crop_px=64, model_labelled=0, rounds=1, **shares)
+    run = Run(tmp_path, recipe, [write_manifest(tiny_manifest.with_name("healthy.csv"), rows)])
+    task_data = run.task.task_data(*run.rows(), SquareCache(prepared_cache))
+
+    def marks_one_corner(view):
+        lesions = torch.full((1, 1, 768, 768), -9.0)
+        lesions[..., :6, :6] = 9
+        return [None, lesions]
+
+    view, targets = task_data.batch(np.random.default_rng(0), 8, marks_one_corner, 0)
+    assert targets["known"][:, 3:].all() and not targets["label"].any()
+    assert (view == 0).float().mean() > 0.3  # beyond the square's edge, where no other crop reaches
+
+
 def test_crops_seek_out_a_small_lesion_and_each_round_has_other_cameras(
     tiny_manifest, prepared_cache, tmp_path
 ):

@@ -8,15 +8,12 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from .graph_editor import GraphEditor, rounding_nodes
+from .graph_editor import GraphEditor, rounding_nodes, shapes_of
 
 
 def gather_doublings(model: onnx.ModelProto) -> onnx.ModelProto:
     editor = GraphEditor(model)
-    shapes = {
-        value.name: [axis.dim_value for axis in value.type.tensor_type.shape.dim]
-        for value in onnx.shape_inference.infer_shapes(model).graph.value_info
-    }
+    shapes = shapes_of(model)
     for resize in editor.of_type("Resize"):
         source, before = editor.producer.get(resize.input[0]), shapes.get(resize.input[0], [])
         options = {each.name: each.s for each in resize.attribute}

@@ -41,7 +41,10 @@ def equalize(model: onnx.ModelProto, views: Sequence[NDArray[Any]]) -> onnx.Mode
 
     for stream in streams:
         readers = [conv for name in stream for conv in _convs(editor.consumers[name])]
-        peak = np.max([peaks[name] for name in stream if name in peaks], 0)
+        # A residual stream grows from block to block, and its last tensor must not set the gains of all.
+        is_residual = any(editor.producer[name].op_type == "Add" for name in stream)
+        own = [peaks[name] for name in stream if name in peaks]
+        peak = np.max([each / each.max() for each in own] if is_residual else own, 0)
         # A depthwise reader has a weight scale for each channel, so any gain is harmless to it.
         # For other readers, the gain balances the activations' ranges against the weights'.
         columns = [_column_sizes(editor.constants[each.input[1]]) for each in readers if groups_of(each) == 1]

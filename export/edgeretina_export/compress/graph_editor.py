@@ -66,6 +66,14 @@ def groups_of(conv: NodeProto) -> int:
     return next((attribute.i for attribute in conv.attribute if attribute.name == "group"), 1)
 
 
+def shapes_of(model: onnx.ModelProto) -> dict[str, list[int]]:
+    """The shape of each inner tensor."""
+    return {
+        value.name: [axis.dim_value for axis in value.type.tensor_type.shape.dim]
+        for value in onnx.shape_inference.infer_shapes(model).graph.value_info
+    }
+
+
 def run_network(
     model: onnx.ModelProto, views: Iterable[NDArray[Any]], also: Sequence[str] = ()
 ) -> Iterator[Tensors]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import onnx
 from numpy.typing import NDArray
+from onnx import helper
 
 from .graph_editor import GraphEditor, rounding_nodes, run_network
 
@@ -34,6 +35,11 @@ def quantize_masks(
             f"{name}:scale": np.array(peak / 127, np.float32),
             "signed_zero_point": np.zeros((), np.int8),
         }
+        # Half a step is added before the rounding and taken off after it, so every logit keeps its sign.
+        editor.constants[f"{name}:half_step"] = half_step = np.array(peak / 254, np.float32)
+        editor.set_input(conv, 2, editor.constants[conv.input[2]] + half_step)
+        path[0].output[0] = raised = f"{name}:raised"
+        editor.insert_after(path[0], [helper.make_node("Sub", [raised, f"{name}:half_step"], [name], raised)])
         for node in path:
             rounded, node.output[0] = node.output[0], f"{node.output[0]}:exact"
             nodes = rounding_nodes(node.output[0], f"{name}:scale", "signed_zero_point")

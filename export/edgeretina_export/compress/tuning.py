@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
+from numpy.typing import NDArray
 from torch import nn
 
 from edgeretina_training.engine.loop import train
@@ -21,9 +23,9 @@ class Tuner:
     data: Sequence[Path] | None = None  # by default, each run's own
     steps: int | None = None  # by default, a share of each run's
 
-    def pruned(self, run: Run, ratio: float) -> Run:
+    def pruned(self, run: Run, ratio: float, views: Sequence[NDArray[Any]]) -> Run:
         network = run.network()
-        prune(network, ratio, run.recipe.settings.get("size_px"))
+        prune(network, ratio, views)
         recipe = _shortened(run, self.steps, step_share=0.15, rate_share=0.4)
         return self._tune(run, network, f"pruned-{ratio:g}", recipe)
 

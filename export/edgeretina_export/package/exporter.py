@@ -83,8 +83,9 @@ def export(runs: Sequence[str | Path], out: str | Path, options: Options) -> Bun
         return traced.screened(fitting, reference)
 
     if options.prune:
+        views = _views(given)
         reference = with_runs(
-            {name: tuner.pruned(run, options.prune) for name, run in examination.runs.items()}
+            {name: tuner.pruned(run, options.prune, views[name]) for name, run in examination.runs.items()}
         )
     search = _search(reference, precision, options)
     failed = {name: reference.examination.runs[name] for name in search.out_of_conversions}
@@ -170,15 +171,16 @@ def _search(reference: FloatModel, precision: str, options: Options) -> Search:
             replace(manifest, precision=precision, training=manifest.training | training), files | converted
         )
 
+    views = _views(reference) if precision == "int8" else {}
     candidates = {
-        name: conversions(reference.graphs[name], precision, views, options.keep_float)
-        for name, views in _views(reference, precision).items()
+        name: conversions(reference.graphs[name], precision, views.get(name, []), options.keep_float)
+        for name in reference.examination.runs
     }
     return Search(candidates, bundle_of, reference.run)
 
 
-def _views(model: FloatModel, precision: str) -> dict[str, list[NDArray[Any]]]:
-    """What each given network sees of the photos that set its int8 ranges."""
+def _views(model: FloatModel) -> dict[str, list[NDArray[Any]]]:
+    """What each given network sees of the photos that guide its pruning and set its int8 ranges."""
     screener = Screener(model.bundle, "onnxruntime")
     views: dict[str, list[NDArray[Any]]] = {name: [] for name in model.examination.runs}
     planned = screener.pipeline.plan(model.bundle.manifest.tasks)
@@ -186,7 +188,7 @@ def _views(model: FloatModel, precision: str) -> dict[str, list[NDArray[Any]]]:
     graphs = [
         replace(each, only_if=None) for each in planned if each.stage == "prepare" and each.name != "prepare"
     ]
-    for row in model.run.samples.range_photos if precision == "int8" else []:
+    for row in model.run.samples.range_photos:
         try:
             tensors = screener.pipeline.run(graphs, screener.trace(row.photo, ["quality"])[1])
         except PhotoError as error:

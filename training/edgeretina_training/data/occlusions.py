@@ -83,6 +83,14 @@ def shade_rim(random: Generator, pixels: Pixels) -> Pixels:
     return keep_surround(mix(pixels, cover, opacity), pixels)
 
 
+def rim_flare(random: Generator, pixels: Pixels) -> Pixels:
+    """The bright arc, from white to orange, of a camera that is off the pupil's centre."""
+    depth = _crescent(random)
+    depth = depth - np.quantile(depth[_field(pixels)], 1 - random.uniform(0.03, 0.2))
+    opacity = _opacity(depth, log_uniform(random, 0.04, 0.25), len(pixels)) * random.uniform(0.6, 1)
+    return keep_surround(mix(pixels, random.uniform([200, 130, 20], [255, 230, 200]), opacity), pixels)
+
+
 def hidden_label(frame: Frame, opacity: Map) -> float:
     """1 if a cover hides too much, 0 if it is harmless, and NaN between. Judged by where it lies."""
     coarse, field = cv2.resize(opacity, (GRID, GRID), interpolation=cv2.INTER_AREA), _field(frame.pixels)

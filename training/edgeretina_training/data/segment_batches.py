@@ -14,15 +14,18 @@ from torch import Tensor
 from ..graphs.views import VIEW_LIMIT, vessel_view
 from .cameras import another_camera, lit_pixels
 from .draws import chance, log_uniform, uniform
+from .faults import glare, shadow
+from .occlusions import rim_flare, shade_rim
 from .photo_stack import PhotoStack
 from .poses import posed, posed_photos, random_field, random_pose
 from .segment_examples import PLANES, VESSEL_PLANES, Example, labels_of
-from .squares import Square
+from .squares import Pixels, Square, to_tensor
 
 CALM_SHARE, CALM_STRENGTH = 0.3, 0.2
 PASTED_MARGIN_PX = 7
 ZOOMS = (0.8, 1.3)
 CAMERAS, MOST_STORED_VIEWS = 8, 1600
+OWN_CAMERA, BADLY_LIT = 0, -1
 AT_A_LESION = 0.6  # the share of a marked photo's crops that are placed around one
 _LEVELS_PER_UNIT = 128 / VIEW_LIMIT
 
@@ -49,15 +52,14 @@ class SegmentBatches:
         self._views: dict[tuple[Path, int], Tensor] = {}
         self._round = 0
 
-    def draw(
-        self, random: Generator, examples: Sequence[Example], donors: range, turn: int
-    ) -> tuple[Tensor, dict[str, Tensor]]:
-        """The examples with search ranges come first. Those at `donors` have lesions to paste.
+    def begin_round(self, number: int) -> None:
+        """Each round has new cameras."""
+        self._round, self._views = number, {}
 
-        `turn` is the round's number, from 0.
-        """
-        if turn != self._round:
-            self._round, self._views = turn, {}
+    def draw(
+        self, random: Generator, examples: Sequence[Example], donors: range
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """The examples with search ranges come first. Those at `donors` have lesions to paste."""
         settings, device = self.settings, self.photos.device
         is_whole = settings.crop_px >= examples[0].square.size
         view, pose, field = self._whole(examples) if is_whole else self._crops(random, examples, donors)
@@ -91,7 +93,7 @@ class SegmentBatches:
 
     def _whole(self, examples: Sequence[Example]) -> tuple[Tensor, Tensor, Tensor]:
         """The views, their poses, and where they show the retina."""
-        pixels = self.photos([each.square for each in examples])
+        pixels = torch.cat([self.through(each.square, each.camera or OWN_CAMERA) for each in examples])
         calm = chance(pixels, CALM_SHARE)
         zoom = log_uniform(pixels, *ZOOMS) ** (1 - 0.6 * calm)
         centre = uniform(pixels, -1, 1, 2) * (0.02 + (1 - 1 / zoom).relu())
@@ -107,7 +109,10 @@ class SegmentBatches:
 
         So each photo goes through a few cameras once in each round, and crops are cut from those views.
         """
-        cameras = [random.integers(CAMERAS if each.is_well_labelled else 2) for each in examples]
+        cameras = [
+            random.integers(CAMERAS if each.is_well_labelled else 2) if each.camera is None else each.camera
+            for each in examples
+        ]
         views = torch.stack(
             [self._stored(each.square, int(camera)) for each, camera in zip(examples, cameras, strict=True)]
         )
@@ -117,23 +122,50 @@ class SegmentBatches:
         for at in marked:
             if random.random() < AT_A_LESION and (place := _a_lesion(random, examples[at])) is not None:
                 centre[at] = centre[at] / zoom[at] + place[:, None, None]
+        for at, each in enumerate(examples):
+            if each.false_marks is not None:
+                place = _one_of(random, each.false_marks, each.square.size).to(centre.device)
+                centre[at] = centre[at] / zoom[at] + place[:, None, None]
         pose = random_pose(zoom, centre, 180, self.settings.crop_px)
         view = posed(views, pose, "bicubic")
         return view, pose, (pose.square().sum(-1) < 1).float()[:, None]
 
+    def through(self, square: Square, camera: int) -> Tensor:
+        """Pixels (1, 3, S, S). A simulated camera depends on the photo and the round alone."""
+        seed = zlib.crc32(square.file.name.encode()) + CAMERAS * self._round + camera
+        if camera == BADLY_LIT:
+            lit = _badly_lit(np.random.default_rng(abs(seed)), square.pixels)
+            return to_tensor([lit]).to(self.photos.device)
+        pixels = self.photos([square])
+        if camera != OWN_CAMERA:
+            with torch.random.fork_rng([pixels.device] * pixels.is_cuda):
+                torch.manual_seed(seed)
+                pixels = another_camera(pixels, self.settings.camera_strength)
+        return pixels
+
     def _stored(self, square: Square, camera: int) -> Tensor:
-        """int8. Camera 0 is the photo's own. The others depend on it and the round, so runs resume alike."""
+        """The view in int8."""
         if (square.file, camera) in self._views:
             return self._views[square.file, camera]
-        pixels = self.photos([square])
-        if camera:
-            with torch.random.fork_rng([pixels.device] * pixels.is_cuda):
-                torch.manual_seed(zlib.crc32(square.file.name.encode()) + CAMERAS * self._round + camera)
-                pixels = another_camera(pixels, self.settings.camera_strength)
-        view = (view_of(pixels)[0] * _LEVELS_PER_UNIT).round().clamp(max=127).to(torch.int8)
+        view = (
+            (view_of(self.through(square, camera))[0] * _LEVELS_PER_UNIT)
+            .round()
+            .clamp(max=127)
+            .to(torch.int8)
+        )
         if len(self._views) < MOST_STORED_VIEWS:
             self._views[square.file, camera] = view
         return view
+
+
+def _badly_lit(random: Generator, pixels: Pixels) -> Pixels:
+    if random.random() < 0.5:
+        pixels = rim_flare(random, pixels)
+    if random.random() < 0.3:
+        pixels = glare(random, pixels, severe=False)
+    return (
+        shade_rim(random, pixels) if random.random() < 0.5 else shadow(random, pixels, random.random() < 0.4)
+    )
 
 
 def _a_lesion(random: Generator, example: Example) -> Tensor | None:
@@ -142,7 +174,10 @@ def _a_lesion(random: Generator, example: Example) -> Tensor | None:
     planes, pixels = example.places // side**2, example.places % side**2
     if not (kinds := planes[planes >= VESSEL_PLANES].unique().tolist()):
         return None
-    pixels = pixels[planes == random.choice(kinds)]
+    return _one_of(random, pixels[planes == random.choice(kinds)], side)
+
+
+def _one_of(random: Generator, pixels: Tensor, side: int) -> Tensor:
     pixel = pixels[random.integers(len(pixels))]
     return (torch.stack([pixel % side, pixel // side]) + 0.5) * (2 / side) - 1
 

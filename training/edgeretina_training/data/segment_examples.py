@@ -32,6 +32,8 @@ class Example:
     ranges: Tensor | None = None  # for the segment-wise loss, for which a model's label is too rough
     is_model_labelled: bool = False
     is_well_labelled: bool = False  # pictures of the vessels, or of most kinds of lesion
+    camera: int | None = None  # the simulated camera that its crops come from; by default any
+    false_marks: Tensor | None = None  # the pixels that a network took for lesions, through that camera
 
     def add(self, planes: Tensor, known: NDArray[np.bool_]) -> None:
         """Takes those of the uint8 (PLANES, S, S) `planes` that are `known` and were not known before."""

@@ -61,15 +61,10 @@ def simulated_int8(network: nn.Module) -> Iterator[Callable[[Tensor], Any]]:
 
 
 def disagreement(rounded: Sequence[Tensor], exact: Sequence[Tensor]) -> Tensor:
-    """The squared error that rounding adds to each output, relative to that output's variance.
-
-    Half of the weight is on the logits that are near their cut-off, which may be as few as a lesion's.
-    """
-    errors = []
-    for after, before in zip(rounded, exact, strict=True):
-        doubt = before.detach().sigmoid() * (-before.detach()).sigmoid()
-        weights = (1 + doubt / (doubt.mean() + 1e-6)) / 2
-        errors.append((weights * (after - before).square()).mean() / (before.detach().var() + 1e-6))
+    """The squared error that rounding adds to each output, relative to that output's variance."""
+    errors = [
+        (a - b).square().mean() / (b.detach().var() + 1e-6) for a, b in zip(rounded, exact, strict=True)
+    ]
     return torch.stack(errors).sum()
 
 

@@ -1,4 +1,4 @@
-# A slow, accurate teacher for `disc-student`. Give --teacher a survey run, which finds the discs that have no outline.
+# A slow, accurate teacher for `disc`. Give --teacher a survey run, which finds the discs that have no outline.
 task: disc
 steps: 1200
 batch_size: 128

@@ -30,13 +30,15 @@ from ..graphs.field import WORKING_SIZE_PX
 from ..networks.block_unet import BlockUNet
 from ..networks.segnet import SegNet
 from ..networks.unet import SlimUNet
-from . import Predict, Targets, Teacher, multiloss
+from . import Predict, Targets, Teacher, Weights, fitted_to, multiloss
+from .false_lesions import with_false_marks
 from .lesion_loss import lesion_counts, lesion_loss, lesion_scores
 from .vessel_model_labels import add_model_labels
 
 log = logging.getLogger(__name__)
 SOURCE_BALANCING = 0.5
 GRADED_VALIDATION_PHOTOS = 240
+SEARCHED_PHOTOS = 400  # for false marks, in each round
 # int8 spreads its steps over a tensor's range, so logits are kept from growing past what is certain already.
 CERTAIN_LOGIT = 9.0
 
@@ -58,6 +60,7 @@ class Settings:
     lesions: bool = False
     lesion_share: float = 0.25  # of a batch: photos with a lesion's label picture
     graded_share: float = 0.0  # of a batch: photos whose diagnosis tells whether they have lesions
+    mistaken_share: float = 0.0  # of a batch: places where the network marks an eye that has no lesions
     pasted_share: float = 0.0  # of the photos with no lesion label picture: those that get another's lesions
     rounds: int = 1  # with crops: each has new cameras, and its own part of the photos with no label picture
 
@@ -86,6 +89,17 @@ class Settings:
         if network.lesion_head:
             nn.init.constant_(network.lesion_head.bias, -5.0)  # type: ignore[arg-type]
         return network
+
+    def inheriting(self, parent: Settings, weights: Weights, pretrained: bool) -> tuple[nn.Module, Weights]:
+        """Lesion outputs that the parent lacks start anew, as wide as its decoder, which may be pruned."""
+        network = self.network(pretrained=False)
+        weights = dict(fitted_to(network, weights))
+        if self.lesions and isinstance(network, SlimUNet):
+            last_narrowing = f"decoder.narrow.{len(self.decoder_widths) - 1}.0"
+            for head, beside in (("lesion_head", "head"), ("kind_head", last_narrowing)):
+                width = weights[f"{beside}.weight"].shape[1]
+                weights[f"{head}.weight"] = weights[f"{head}.weight"][:, :width]
+        return network, weights
 
     def task_data(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> VesselData:
         return VesselData(self, train, val, cache)
@@ -144,6 +158,7 @@ class VesselData:
         self.val_examples = self._examples(scored)
         self.batches = SegmentBatches(settings, self.photos)
         self.pools: list[_Pool] = []
+        self.rounds: dict[int, list[_Pool]] = {}  # the current round's pools
 
     def learn_from(self, teacher: Teacher) -> None:
         self.teacher = teacher
@@ -190,17 +205,31 @@ class VesselData:
             _Pool(model_labelled, _by_source(bare), settings.model_labelled_share),
         ]
 
-    def batch(self, random: Generator, size: int, predict: Predict, done: float) -> tuple[Tensor, Targets]:
+    def _begin_round(self, number: int, predict: Predict) -> list[_Pool]:
+        settings = self.settings
         self.pools = self.pools or self._make_pools(predict)
-        turn = int(done * self.settings.rounds)
-        pools = self.pools[:2] + [pool.part(turn, self.settings.rounds) for pool in self.pools[2:]]
+        self.batches.begin_round(number)
+        healthy = [row for row in self.train.graded if settings.mistaken_share and has_lesions(row) == 0]
+        searched = self._examples(healthy[number :: settings.rounds][:SEARCHED_PHOTOS])
+        mistaken = with_false_marks(searched, self.batches, predict)
+        areas = np.array([len(each.false_marks) for each in mistaken if each.false_marks is not None])
+        return [
+            *self.pools[:2],
+            *(pool.part(number, settings.rounds) for pool in self.pools[2:]),
+            _Pool(mistaken, areas**0.35, settings.mistaken_share),
+        ]
+
+    def batch(self, random: Generator, size: int, predict: Predict, done: float) -> tuple[Tensor, Targets]:
+        if (number := int(done * self.settings.rounds)) not in self.rounds:
+            self.rounds = {number: self._begin_round(number, predict)}
+        pools = self.rounds[number]
         counts = [int(size * pool.share + random.random()) * bool(pool.examples) for pool in pools]
         counts[0] = max(0, size - sum(counts))
         drawn = [each for pair in zip(pools, counts, strict=True) for each in _Pool.draw(*pair, random)]
         drawn, donors = drawn[:size], range(counts[0], min(counts[0] + counts[1], size))
         if self.teacher:
             add_model_labels(drawn, self.photos, self.teacher.predict, self.weights)
-        return self.batches.draw(random, drawn, donors, turn)
+        return self.batches.draw(random, drawn, donors)
 
     def loss(self, outputs: list[Tensor], targets: Targets) -> Tensor:
         logits, label, known = outputs[0].contiguous(), targets["label"], targets["known"]
