@@ -1,14 +1,22 @@
 """How often a photo that cannot show health is cleared, and what the checks cost in retakes.
 
-python benchmarks/clearing.py [--bundle BUNDLE] [--split val]
+python benchmarks/clearing.py [--bundle BUNDLE] [--split val] [--browser]
 
-The faults here are drawn in other ways than those that train the survey.
+The faults here are drawn in other ways than those that train the survey. With --browser, the JavaScript
+host screens each photo in Chromium.
 """
 
 import argparse
+import contextlib
 import io
+import json
+import subprocess
+import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 from harness import DATA
 
@@ -22,7 +30,9 @@ from edgeretina_runtime.datasets.splits import split_rows
 from edgeretina_runtime.evaluation.scoring import wilson_interval
 
 type Spoil = Callable[[Image.Image, Result, int], Image.Image]  # the number picks the fault's form
+type Screen = Callable[..., dict[str, Any]]  # a photo and options, to the result's dictionary
 
+TRACE = Path(__file__).resolve().parents[1] / "runtime" / "js" / "scripts" / "trace.js"
 PHOTOS_PER_SET = 12
 COVERS = [(0, 0, 0), (196, 140, 112), (25, 10, 6), (245, 235, 220), (120, 70, 50)]
 TINTS = [(1.8, 1.6, 1.25), (1.0, 1.8, 0.9), (2.0, 1.0, 0.5), (1.5, 1.0, 0.7), (1.2, 1.2, 0.4)]
@@ -111,22 +121,51 @@ def report(title: str, outcomes: Iterable[str], *counted: str) -> None:
         )
 
 
+def in_python(screener: Screener, photo: Path | Image.Image, **options: Any) -> dict[str, Any]:
+    try:
+        return screener.screen(photo, **options).to_dict()
+    except PhotoError:
+        return {"outcome": "error"}
+
+
+@contextlib.contextmanager
+def in_chromium(screener: Screener) -> Iterator[Screen]:
+    with tempfile.TemporaryDirectory() as scratch:
+        command = ["node", str(TRACE), str(screener.bundle.folder), scratch]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as node:
+
+            def screen(photo: Path | Image.Image, **options: Any) -> dict[str, Any]:
+                assert node.stdin and node.stdout
+                if isinstance(photo, Image.Image):
+                    picture, photo = photo, Path(scratch, "photo.png")
+                    picture.save(photo, compress_level=0)
+                node.stdin.write(json.dumps({"photo": str(photo), "options": options}).encode() + b"\n")
+                return json.loads(node.stdout.readline()).get("result", {"outcome": "error"})
+
+            yield screen
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bundle")
     parser.add_argument("--split", choices=("val", "test"), default="test")
+    parser.add_argument("--browser", action="store_true")
     options = parser.parse_args()
     screener = Screener(options.bundle, threads=1)
+    host = in_chromium(screener) if options.browser else contextlib.nullcontext(partial(in_python, screener))
+    with host as screen:
+        print_table(screener, screen, options.split)
+
+
+def print_table(screener: Screener, screen: Screen, split: str) -> None:
+    """`screener` chooses the photos to spoil and finds their landmarks. `screen` gives every figure."""
 
     def rows(name: str, label: str | None = None, value: int = 1) -> list[Row]:
-        found = split_rows([DATA / name / "manifest.csv"])[options.split]
+        found = split_rows([DATA / name / "manifest.csv"])[split]
         return [row for row in found if not label or eye_labels(row, [label])[0] == value]
 
     def outcome(photo: object) -> str:
-        try:
-            return screener.screen(photo, ["diseases"]).outcome
-        except PhotoError:
-            return "error"
+        return screen(photo, tasks=["diseases"])["outcome"]
 
     def screened(chosen: Iterable[list[Row]], wanted: str) -> list[tuple[Image.Image, Result]]:
         photos = [Image.open(row.photo).convert("RGB") for each in chosen for row in each[:PHOTOS_PER_SET]]
@@ -147,20 +186,18 @@ def main() -> None:
         spoiled = (outcome(spoil(*pair, form)) for form, pair in enumerate(referred))
         report(f"Referred diseased photos that are cleared once {title}", spoiled, "no_finding")
 
-    gaps = [
-        abs(disease.probability - upright.diseases[name].probability)
-        for photo, upright in cleared[::4] + referred[::4]
-        for name, disease in screener.screen(
-            photo.rotate(180), ["diseases"], orientation="inverted"
-        ).diseases.items()
-    ]
+    gaps = []
+    for photo, _ in cleared[::4] + referred[::4]:
+        upright = screen(photo, tasks=["diseases"])["diseases"]
+        turned = screen(photo.rotate(180), tasks=["diseases"], orientation="inverted")["diseases"]
+        gaps += [abs(turned[name]["probability"] - upright[name]["probability"]) for name in upright]
     print(f"| A probability's largest gap between a photo and its stated inverse | {max(gaps):.3f} | |")
 
     rated = {
         quality: [row for row in rows("eyepacs") if row.text("quality") == quality]
         for quality in ("good", "reject")
     }
-    faults = (screener.screen(row.photo, ["quality"]).quality.reasons or ["kept"] for row in rated["good"])
+    faults = (screen(row.photo, tasks=["quality"])["quality"]["reasons"] or ["kept"] for row in rated["good"])
     report("Good EyePACS photos kept", (reasons[0] for reasons in faults), "kept")
     report("EyePACS rejects cleared", (outcome(row.photo) for row in rated["reject"]), "no_finding")
     report("ODIR cataracts cleared", (outcome(row.photo) for row in rows("odir", "cataract")), "no_finding")

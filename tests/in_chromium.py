@@ -44,14 +44,14 @@ def trace_in_chromium(bundle, photos, scratch):
         pytest.skip("needs Node.js, and `npm ci` in runtime/js")
     if not (os.environ.get("CHROMIUM") or shutil.which("chromium")):
         pytest.skip("needs Chromium on PATH, or its path in CHROMIUM")
-    command = ["node", PACKAGE / "scripts" / "trace.js", bundle.folder, scratch, *photos]
+    command = ["node", PACKAGE / "scripts" / "trace.js", bundle.folder, scratch]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as node:
-        for line in node.stdout:
-            record = json.loads(line)
+        for photo in photos:
+            node.stdin.write(json.dumps({"photo": str(photo), "tensors": True}).encode() + b"\n")
+            record = json.loads(node.stdout.readline())
             record["tensors"] = {
                 name: np.fromfile(scratch / name, layout["type"]).reshape(layout["dims"])
                 for name, layout in record.get("tensors", {}).items()
             }
-            node.stdin.write(b"\n")
             yield Traced(**record)
     assert node.returncode == 0

@@ -1,9 +1,9 @@
 /**
- * node scripts/trace.js BUNDLE OUT PHOTO...
+ * node scripts/trace.js BUNDLE OUT
  *
- * Screens photo files in Chromium, for tests/phones to judge. For each photo it prints one line of JSON,
- * once its tensors are in OUT as raw files, and then waits for a line on stdin. The line's `patient`
- * is judged from that photo and the one before.
+ * Screens photo files in Chromium, for the Python tests and benchmarks to judge. Each line on stdin is JSON:
+ * a `photo`'s path, its `options`, and whether its `tensors` are wanted, as raw files in OUT. Each gets one
+ * line of JSON in answer, whose `patient` is judged from that photo and the one before.
  */
 
 import { cpSync, writeFileSync } from "node:fs";
@@ -15,7 +15,7 @@ import { build } from "vite";
 
 import { launch, PACKAGE, serve } from "./chromium.js";
 
-const [bundle, out, ...photos] = process.argv.slice(2).map((path) => resolve(path));
+const [bundle, out] = process.argv.slice(2).map((path) => resolve(path));
 const site = join(out, "site");
 await build({
   configFile: false,
@@ -34,12 +34,10 @@ await using server = await serve(site, [
   { name: "tensors", configurePreviewServer: ({ middlewares }) => void middlewares.use("/tensors", receive) },
 ]);
 await using browser = await launch();
-using lines = createInterface({ input: process.stdin });
-const goAhead = lines[Symbol.asyncIterator]();
 const page = await browser.newPage();
 await page.goto(server.url);
-for (const photo of photos) {
+for await (const line of createInterface({ input: process.stdin })) {
+  const { photo, ...wanted } = JSON.parse(line);
   await page.locator("input").setInputFiles(photo);
-  console.log(JSON.stringify(await page.evaluate(() => globalThis.traceChosen())));
-  if ((await goAhead.next()).done) break;
+  console.log(JSON.stringify(await page.evaluate((asked) => globalThis.traceChosen(asked), wanted)));
 }

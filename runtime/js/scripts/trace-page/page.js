@@ -8,12 +8,13 @@ const opening = Screener.open(ort, fromUrl("bundle"));
 
 const results = [];
 
-globalThis.traceChosen = async () => {
+globalThis.traceChosen = async ({ options, tensors: wantsTensors }) => {
   const screener = await opening;
   try {
-    const { result, tensors } = await screener.trace(fromFile(document.querySelector("input").files[0]));
+    const photo = fromFile(document.querySelector("input").files[0]);
+    const { result, tensors } = await screener.trace(photo, options);
     const layouts = {};
-    for (const [name, { type, data, dims }] of tensors) {
+    for (const [name, { type, data, dims }] of wantsTensors ? tensors : []) {
       await fetch(`tensors/${name}`, { method: "POST", body: new Blob([data]) });
       layouts[name] = { type, dims };
     }
