@@ -93,12 +93,11 @@ def _fold_in(readers: Readers, products: dict[Layer, Tensor], ratio: float) -> l
 
     count, going = weights[0].shape[1], list[int]()
     staying = max(round(count * (1 - ratio) / CHANNEL_MULTIPLE), 1) * CHANNEL_MULTIPLE
+    pairs = list(zip(weights, inverses, strict=True))
     for _ in range(count - staying):
         # The share of each reader's output that would be lost with each channel.
-        pairs = list(zip(weights, inverses, strict=True))
-        losses = torch.stack([weight.square().sum(0) / inverse.diagonal() for weight, inverse in pairs]).sum(
-            0
-        )
+        shares = [weight.square().sum(0) / inverse.diagonal() for weight, inverse in pairs]
+        losses = torch.stack(shares).sum(0)
         losses[going] = torch.inf
         going.append(channel := int(losses.argmin()))
         for weight, inverse in pairs:

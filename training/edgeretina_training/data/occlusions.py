@@ -27,7 +27,7 @@ def hide_part(random: Generator, frame: Frame, large: bool) -> tuple[Pixels, Map
     cropping = large and random.random() < 0.2
     depth = _straight(random) if cropping else shapes[random.integers(len(shapes))](random)
     share = log_uniform(random, 0.21, 0.5) if large else random.uniform(0.005, 0.07)
-    depth = depth - np.quantile(depth[_field(pixels)], 1 - share)
+    depth = _covering(depth, pixels, share)
     softness = log_uniform(random, 0.003, 0.02 if cropping else 0.22 if large else 0.1)
     opacity = _opacity(depth + softness / 4, softness, len(pixels))
 
@@ -77,7 +77,7 @@ def shade_rim(random: Generator, pixels: Pixels) -> Pixels:
     """Uneven light or a pale arc, through which the retina still shows."""
     depth = [_straight(random), _crescent(random), _RADIUS][random.integers(3)]
     pale = random.random() < 0.3
-    depth = depth - np.quantile(depth[_field(pixels)], 1 - random.uniform(0.03, 0.15 if pale else 0.35))
+    depth = _covering(depth, pixels, random.uniform(0.03, 0.15 if pale else 0.35))
     opacity = _opacity(depth, random.uniform(0.1, 0.4), len(pixels)) * random.uniform(0.2, 0.55)
     cover = random.uniform([200, 190, 140], 255) if pale else np.zeros(3)
     return keep_surround(mix(pixels, cover, opacity), pixels)
@@ -85,8 +85,7 @@ def shade_rim(random: Generator, pixels: Pixels) -> Pixels:
 
 def rim_flare(random: Generator, pixels: Pixels) -> Pixels:
     """The bright arc, from white to orange, of a camera that is off the pupil's centre."""
-    depth = _crescent(random)
-    depth = depth - np.quantile(depth[_field(pixels)], 1 - random.uniform(0.03, 0.2))
+    depth = _covering(_crescent(random), pixels, random.uniform(0.03, 0.2))
     opacity = _opacity(depth, log_uniform(random, 0.04, 0.25), len(pixels)) * random.uniform(0.6, 1)
     return keep_surround(mix(pixels, random.uniform([200, 130, 20], [255, 230, 200]), opacity), pixels)
 
@@ -156,6 +155,11 @@ def _noise(random: Generator, cells: int) -> Map:
 def _field(pixels: Pixels) -> NDArray[np.bool_]:
     """(GRID, GRID). Never empty, even for a black photo."""
     return (cv2.resize(field_mask(pixels), (GRID, GRID)) > 0) | (_RADIUS < 0.1)
+
+
+def _covering(depth: Map, pixels: Pixels, share: float) -> Map:
+    """`depth`, moved so that it is positive on `share` of the field."""
+    return depth - np.quantile(depth[_field(pixels)], 1 - share)
 
 
 def _opacity(depth: Map, softness: float, size: int) -> Map:
