@@ -9,7 +9,7 @@ import numpy as np
 from edgeretina_runtime.bundle.outputs import Output
 from edgeretina_runtime.datasets.diagnoses import CLASSES
 from edgeretina_training.graphs.checks import Checklist
-from edgeretina_training.graphs.outcome import NEVER, explanations
+from edgeretina_training.graphs.outcome import NEVER, URGENT, explanations
 from edgeretina_training.graphs.patient import PATIENT_RULES, PatientRule
 from edgeretina_training.graphs.quality import FUNDUS
 from edgeretina_training.graphs.steps import diseases
@@ -96,7 +96,9 @@ def deciding(
         "refers": [float(name != "normal") for name in classes],
         "min_normal": 0.5,
         "confident": 0.5,
-        "confident_if_spoiled": [0.7 if name in distinct_from_faults else NEVER for name in classes],
+        "confident_if_spoiled": [
+            (0.5 if name in URGENT else 0.7) if name in distinct_from_faults else NEVER for name in classes
+        ],
     }
     labels = {
         "diseases": list(classes),

@@ -21,6 +21,7 @@ REASONS = {
     "zone_outside_field": "More than half of the zone lies outside the field of view.",
     "too_few_arteries": "Too few arteries were found.",
     "too_few_veins": "Too few veins were found.",
+    "kinds_confused": "Arteries and veins could not be told apart.",
     "no_bifurcations": "No bifurcation was found.",
     "no_crossings": "No artery was found crossing a vein wide and long enough to measure.",
     "no_cup": "The disc mask marks no cup.",

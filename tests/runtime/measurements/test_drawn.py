@@ -204,6 +204,8 @@ def test_centre_lines_are_in_order_and_in_the_masks_own_pixels():
         ((spokes(7, 10)[0], disc(60)), "cup_to_disc_ratio", "no_cup"),
         ((spokes(7, 10)[0], disc(60, centre=20 + 20j)), "vein_calibre_zone_b", "zone_outside_field"),
         (spokes(7, 10, count=2), "avr", "too_few_arteries"),
+        (spokes(12, 7), "avr", "kinds_confused"),
+        (spokes(12, 7), "crve", "kinds_confused"),
         (spokes(7, 10), "artery_bifurcation_angle", "no_bifurcations"),
         (spokes(7, 10), "nicking_index", "no_crossings"),
         ((blank(), disc(60)), "vein_fractal_dimension", "too_few_veins"),

@@ -20,6 +20,7 @@ from .lists import look_up
 BRANCHING_COEFFICIENTS = (0.88, 0.95)  # arteries, veins
 VESSELS_USED = 6
 MIN_VESSELS = 2.5
+MOST_AVR = 1.2  # eyes have about 0.7, so above this veins were taken for arteries
 RINGS, RING_SAMPLES = 12, 768
 RING_THICKNESS_PX = 2.5
 MOST_CROSSINGS = 48  # of one ring by one kind. Any more count as one.
@@ -34,6 +35,7 @@ MEASUREMENT_REASONS = (
     "zone_outside_field",
     "too_few_arteries",
     "too_few_veins",
+    "kinds_confused",
 )
 
 
@@ -129,11 +131,12 @@ def knudtson(places: Tensor, counts: Tensor) -> Tensor:
     return (coefficient * _hypot(coefficient * _hypot(widest, narrowest), middle)).flatten()
 
 
-def read_zone_b(coverage: Tensor, counts: Tensor) -> dict[str, Reading]:
-    """Whether enough of zone B is in view, and enough arteries and veins cross it."""
+def read_zone_b(coverage: Tensor, counts: Tensor, avr: Tensor) -> dict[str, Reading]:
+    """Whether enough of zone B is in view, enough arteries and veins cross it, and the AVR is possible."""
     return {
         "zone_b_coverage": Reading(coverage, MIN_ZONE_COVERAGE),
         "zone_b_vessels": Reading(counts.min(), MIN_VESSELS),
+        "possible_avr": Reading(-avr, -MOST_AVR),
         "arteries": Reading(counts[0], MIN_VESSELS),
         "veins": Reading(counts[1], MIN_VESSELS),
     }
@@ -144,6 +147,7 @@ def reasons_for_no_value(poor: Tensor, disc_found: Tensor, zone_b: dict[str, Rea
     reasons = torch.zeros(4)
     # A later one replaces an earlier one.
     for reason, applies, affected in (
+        ("kinds_confused", ~zone_b["possible_avr"].passes, [1, 1, 1, 0]),
         ("too_few_veins", ~zone_b["veins"].passes, [0, 1, 1, 0]),
         ("too_few_arteries", ~zone_b["arteries"].passes, [1, 0, 1, 0]),
         ("zone_outside_field", ~zone_b["zone_b_coverage"].passes, [1, 1, 1, 0]),

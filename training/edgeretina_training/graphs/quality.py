@@ -69,9 +69,9 @@ FUNDUS = Checklist(
         "too_small": Fault(
             f"The retina is under {MIN_FIELD_PX} pixels across. Use the camera's full-size file."
         ),
+        # A vein occlusion or a detachment can hide the vessels too, so a confident finding still refers.
         "no_vessels": Fault(
-            "Hardly any vessels can be seen. Focus again; if that does not help, the eye may be hazy.",
-            bars_referring=True,
+            "Hardly any vessels can be seen. Focus again; if that does not help, the eye may be hazy."
         ),
     },
     checks={

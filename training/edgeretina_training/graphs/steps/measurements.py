@@ -32,7 +32,11 @@ class Measured(NamedTuple):
     measurement_margins: Tensor
 
 
-MEASUREMENT_MARGINS = {"zone_b_coverage": Margin(0.08, ("avr",)), "zone_b_vessels": Margin(1.0, ("avr",))}
+MEASUREMENT_MARGINS = {
+    "zone_b_coverage": Margin(0.08, ("avr",)),
+    "zone_b_vessels": Margin(1.0, ("avr",)),
+    "possible_avr": Margin("avr", ("avr",)),
+}
 
 
 def interpret_measurements(
@@ -63,10 +67,10 @@ def interpret_measurements(
     coverage = calibre.zone_coverage(field_map, centre, radius)
     widths, counts = calibre.widest_vessels(*calibre.ring_crossings(vessel_logits, centre, radius))
     equivalents = calibre.knudtson(widths, counts)
-    readings = calibre.read_zone_b(coverage[0], counts)
+    avr = equivalents[:1] / equivalents[1:].clamp(min=1e-3)
+    readings = calibre.read_zone_b(coverage[0], counts, avr[0])
     reasons = calibre.reasons_for_no_value(too_poor.bool(), disc_found.bool(), readings)
     has_value = (reasons == 0).float()
-    avr = equivalents[:1] / equivalents[1:].clamp(min=1e-3)
     zoom = field_box[2] / field.WORKING_SIZE_PX
     return Measured(
         measurement_values=torch.cat([equivalents / (2 * radius), avr, cup_to_disc_ratio[None]]) * has_value,
