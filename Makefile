@@ -14,8 +14,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(LIGHT)/ready-$(VERSION)
 	$(LIGHT)/bin/edgeretina demo
 
+# The slowest files have few tests, so xdist's own order would leave them to the end, on one core.
 test: lint
-	OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadfile --durations 10
+	OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 10
 	cd $(JS) && npm test
 
 lint: $(FULL)/ready-$(VERSION) $(JS)/node_modules/.package-lock.json

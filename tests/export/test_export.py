@@ -80,6 +80,7 @@ def test_a_pruned_run_makes_a_smaller_bundle_and_is_judged_against_the_given_one
     assert len(bundle.files["disc.onnx"]) < 0.7 * (PRETRAINED / "disc" / "weights.safetensors").stat().st_size
 
 
+@pytest.mark.soak
 def test_an_export_over_budget_tries_tuning_then_fails_with_the_cause_and_writes_nothing(
     tiny_manifest, tmp_path, capsys, monkeypatch
 ):

@@ -58,6 +58,7 @@ def int8_bundle(recipe, changes, manifest, cache, folder):
     return Screener(folder / "bundle", threads=1)
 
 
+@pytest.mark.soak
 def test_the_vit_becomes_an_int8_bundle_whose_single_label_adds_up(tiny_manifest, prepared_cache, tmp_path):
     changes = ["steps=4", "classes=[normal, spots]", "depth=2", "single_label=true", "pretrained=false"]
     screener = int8_bundle("retinal-vit", changes, tiny_manifest, prepared_cache, tmp_path)
@@ -66,6 +67,7 @@ def test_the_vit_becomes_an_int8_bundle_whose_single_label_adds_up(tiny_manifest
     assert sum(each.probability for each in diseases.values()) == pytest.approx(1, abs=1e-5)
 
 
+@pytest.mark.soak
 def test_the_segnet_becomes_an_int8_bundle_that_finds_vessels(tiny_manifest, prepared_cache, tmp_path):
     """Every vessel is labelled an artery, since telling the two apart takes long to learn."""
     first = read_manifest(tiny_manifest)[0]

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.random import Generator
+from PIL import Image
 from torch import Tensor
 
 from ..graphs.views import VIEW_LIMIT, vessel_view
@@ -25,7 +26,7 @@ CALM_SHARE, CALM_STRENGTH = 0.3, 0.2
 PASTED_MARGIN_PX = 7
 ZOOMS = (0.8, 1.3)
 CAMERAS, MOST_STORED_VIEWS = 8, 1600
-OWN_CAMERA, BADLY_LIT = 0, -1
+OWN_CAMERA, BADLY_LIT, FEW_COLOURS = 0, -1, -2
 AT_A_LESION = 0.6  # the share of a marked photo's crops that are placed around one
 _LEVELS_PER_UNIT = 128 / VIEW_LIMIT
 
@@ -109,23 +110,16 @@ class SegmentBatches:
 
         So each photo goes through a few cameras once in each round, and crops are cut from those views.
         """
-        cameras = [
-            random.integers(CAMERAS if each.is_well_labelled else 2) if each.camera is None else each.camera
-            for each in examples
-        ]
-        views = torch.stack(
-            [self._stored(each.square, int(camera)) for each, camera in zip(examples, cameras, strict=True)]
-        )
+        views = torch.stack([self._stored(each.square, _a_camera(random, each)) for each in examples])
         views = views.float() / _LEVELS_PER_UNIT
         zoom = log_uniform(views, *ZOOMS) * (views.shape[-1] / self.settings.crop_px)
         centre = uniform(views, -0.66, 0.66, 2)
-        for at in marked:
-            if random.random() < AT_A_LESION and (place := _a_lesion(random, examples[at])) is not None:
-                centre[at] = centre[at] / zoom[at] + place[:, None, None]
         for at, each in enumerate(examples):
+            place = _a_lesion(random, each) if at in marked and random.random() < AT_A_LESION else None
             if each.false_marks is not None:
-                place = _one_of(random, each.false_marks, each.square.size).to(centre.device)
-                centre[at] = centre[at] / zoom[at] + place[:, None, None]
+                place = _one_of(random, each.false_marks, each.square.size)
+            if place is not None:
+                centre[at] = centre[at] / zoom[at] + place.to(centre.device)[:, None, None]
         pose = random_pose(zoom, centre, 180, self.settings.crop_px)
         view = posed(views, pose, "bicubic")
         return view, pose, (pose.square().sum(-1) < 1).float()[:, None]
@@ -133,9 +127,8 @@ class SegmentBatches:
     def through(self, square: Square, camera: int) -> Tensor:
         """Pixels (1, 3, S, S). A simulated camera depends on the photo and the round alone."""
         seed = zlib.crc32(square.file.name.encode()) + CAMERAS * self._round + camera
-        if camera == BADLY_LIT:
-            lit = _badly_lit(np.random.default_rng(abs(seed)), square.pixels)
-            return to_tensor([lit]).to(self.photos.device)
+        if spoil := {BADLY_LIT: _badly_lit, FEW_COLOURS: _in_few_colours}.get(camera):
+            return to_tensor([spoil(np.random.default_rng(abs(seed)), square.pixels)]).to(self.photos.device)
         pixels = self.photos([square])
         if camera != OWN_CAMERA:
             with torch.random.fork_rng([pixels.device] * pixels.is_cuda):
@@ -156,6 +149,19 @@ class SegmentBatches:
         if len(self._views) < MOST_STORED_VIEWS:
             self._views[square.file, camera] = view
         return view
+
+
+def _a_camera(random: Generator, example: Example) -> int:
+    """Labelled lesions are seen in few colours too, or banding would be taken for a sign of health."""
+    if example.camera is not None:
+        return example.camera
+    return int(random.choice([*range(CAMERAS), FEW_COLOURS] if example.is_well_labelled else 2))
+
+
+def _in_few_colours(random: Generator, pixels: Pixels) -> Pixels:
+    """As a GIF or an 8-bit PNG stores the photo. The edges of its bands look like exudates."""
+    method = Image.Quantize.MEDIANCUT if random.random() < 0.75 else Image.Quantize.FASTOCTREE
+    return np.asarray(Image.fromarray(pixels).quantize(int(random.integers(96, 257)), method).convert("RGB"))
 
 
 def _badly_lit(random: Generator, pixels: Pixels) -> Pixels:

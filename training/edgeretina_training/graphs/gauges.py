@@ -12,6 +12,7 @@ from .views import COARSE, field_level
 
 DIM_SHARE = 0.2  # of the field's brightness; anything darker counts as hidden
 CLIPPED_LEVEL = 245
+JPEG_LUMA, DARK_LUMA = (0.299, 0.587, 0.114), 64
 # The retina that must be in view: circles on the line from the disc (0) to the fovea (1), each with its
 # radius as a share of that line's length. They cover the disc, the arcades and the macula.
 REGION_PLACES, REGION_RADII = (0.0, 0.6, 1.0), (0.22, 0.7, 0.55)
@@ -55,15 +56,26 @@ def colour_variety(coarse: Tensor, inner: Tensor) -> Tensor:
 
 
 def hue_variety(coarse: Tensor, inner: Tensor) -> Tensor:
-    """How much the ratio of red to green changes from one region of the field to another.
+    """How much the redness changes from one region of the field to another, among cells equally bright.
 
-    A tint keeps that ratio. The regions are wider than JPEG's blocks, whose errors can pass for local colour.
+    In a grey picture, brightness alone decides the colour, whatever the tint and however JPEG rounds it. The
+    regions are wider than JPEG's blocks, whose errors can pass for local colour.
     """
     counted = inner * _unclipped(coarse)
-    hue = ((coarse[:, :1] + 4) / (coarse[:, 1:2] + 4)).log() * counted
-    regional = F.avg_pool2d(hue, 7, 1, 3) / (F.avg_pool2d(counted, 7, 1, 3) + 1e-6)
-    area = counted.sum() + 1e-6
-    return (((regional - hue.sum() / area).square() * counted).sum() / area).sqrt()
+    weights = counted.flatten() / (counted.sum() + 1e-6)
+    luma = torch.tensor(JPEG_LUMA) @ coarse.view(3, -1)
+    level = (luma * weights).sum()
+    redness = coarse.view(3, -1)[0] - luma
+    redness, luma = redness - (redness * weights).sum(), luma - level
+    variance = (luma * luma * weights).sum() + 1e-3
+    redness = redness - luma * (redness * luma * weights).sum() / variance
+    # What is left of a tint follows no straight line, so each band of brightness loses its own mean.
+    bands = (1 - ((2.5 * luma / variance.sqrt()).clamp(-6, 6) - torch.arange(-6.0, 7)[:, None]).abs()).relu()
+    means = (bands * (redness * weights)).sum(1) / ((bands * weights).sum(1) + 1e-6)
+    redness = (redness - means @ bands).view_as(counted)
+    regional = F.avg_pool2d(redness * counted, 7, 1, 3) / (F.avg_pool2d(counted, 7, 1, 3) + 1e-6)
+    # A darker photo varies less, but JPEG's errors are as large in it.
+    return ((regional.flatten().square() * weights).sum() / level.clamp(min=DARK_LUMA)).sqrt()
 
 
 def wholeness(lit: Tensor) -> Tensor:

@@ -27,7 +27,7 @@ MIN_LANDMARK_BELIEF = 0.3  # the share of a heat map that must lie near its peak
 MIN_SHARPNESS = 0.47  # a Gaussian blur of 0.5% of the field's width leaves about 0.41
 MIN_MACULAR_SHARPNESS = 0.44  # lower, since the macula's few vessels make the figure less steady
 MIN_COLOUR_VARIETY = 0.045
-MIN_HUE_VARIETY = 0.02  # a tinted grey picture has about 0.005, and a retina 0.06
+MIN_HUE_VARIETY = 0.1  # a tinted grey picture has up to about 0.08, and a retina about 0.38
 MIN_WHOLENESS = 0.76  # a camera that clips its field to two thirds of its height leaves 0.78
 MIN_CENTRAL_COVERAGE = 0.8
 # The fovea is about 16 degrees from the disc. That is 0.29 of a 55-degree field, and 0.2 of an 80-degree one.

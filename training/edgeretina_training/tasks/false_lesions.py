@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import torch
 
-from ..data.segment_batches import BADLY_LIT, OWN_CAMERA, SegmentBatches, view_of
+from ..data.segment_batches import BADLY_LIT, FEW_COLOURS, OWN_CAMERA, SegmentBatches, view_of
 from ..data.segment_examples import Example
 from . import Predict
 
@@ -15,10 +15,10 @@ LEAST_PX = 30
 
 @torch.no_grad()
 def with_false_marks(healthy: Sequence[Example], batches: SegmentBatches, predict: Predict) -> list[Example]:
-    """Those of the photos that the network marks. Every other one is badly lit, which misleads it most."""
+    """Those of the photos that the network marks. Bad light and few colours mislead it most."""
     marked = []
     for at, example in enumerate(healthy):
-        camera = BADLY_LIT if at % 2 else OWN_CAMERA
+        camera = (OWN_CAMERA, BADLY_LIT, FEW_COLOURS)[at % 3]
         lesion_logits = predict(view_of(batches.through(example.square, camera)))[1]
         places = (lesion_logits.flatten() > DOUBTFUL_LOGIT).nonzero()[:, 0]
         if len(places) >= LEAST_PX:

@@ -158,7 +158,7 @@ class VesselData:
         self.val_examples = self._examples(scored)
         self.batches = SegmentBatches(settings, self.photos)
         self.pools: list[_Pool] = []
-        self.rounds: dict[int, list[_Pool]] = {}  # the current round's pools
+        self.round, self.round_pools = -1, self.pools
 
     def learn_from(self, teacher: Teacher) -> None:
         self.teacher = teacher
@@ -220,9 +220,9 @@ class VesselData:
         ]
 
     def batch(self, random: Generator, size: int, predict: Predict, done: float) -> tuple[Tensor, Targets]:
-        if (number := int(done * self.settings.rounds)) not in self.rounds:
-            self.rounds = {number: self._begin_round(number, predict)}
-        pools = self.rounds[number]
+        if (number := int(done * self.settings.rounds)) != self.round:
+            self.round, self.round_pools = number, self._begin_round(number, predict)
+        pools = self.round_pools
         counts = [int(size * pool.share + random.random()) * bool(pool.examples) for pool in pools]
         counts[0] = max(0, size - sum(counts))
         drawn = [each for pair in zip(pools, counts, strict=True) for each in _Pool.draw(*pair, random)]

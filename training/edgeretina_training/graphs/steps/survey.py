@@ -73,7 +73,7 @@ SURVEY_MARGINS = {
     "span": FUNDUS.margin("span", "fovea"),
     "surely_fundus": FUNDUS.margin("span", "quality"),
     "coverage": FUNDUS.margin("coverage", "quality"),
-    "hue": FUNDUS.margin("hue", 0.002),
+    "hue": FUNDUS.margin("hue", 0.01),
     "macular_sharpness": FUNDUS.margin("macular_sharpness", 0.05),
     "unhidden": FUNDUS.margin("unhidden", "quality"),
     "level": Margin(0.1, ("eye",)),
