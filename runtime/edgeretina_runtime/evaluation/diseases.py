@@ -29,6 +29,7 @@ def disease_figures(subjects: Subjects) -> dict[str, Any]:
                 classes[name] |= {
                     "sensitivity": share(flags[labels == 1]),
                     "specificity": share(~flags[labels == 0]),
+                    "cleared": share(subjects.cleared[labels == 1]),
                 }
     groups = {
         "disease": subjects.diseased,
@@ -106,6 +107,13 @@ def grade_figures(found: Sequence[int | None], grades: NDArray[Any]) -> dict[str
         return {"kappa": 1 - ratio(float(np.square(ours[at] - truth[at]).mean()), float(by_chance))}
 
     return {"grade": kappa(slice(None)) | {"intervals": bootstrap(kappa, len(truth))}}
+
+
+def urgency_figures(cases: Sequence[Case], photos: Subjects) -> dict[str, Any]:
+    """The share of the photos with each label that is marked urgent."""
+    urgent = np.array([bool(case.result.get("urgent")) for case in cases])
+    labelled = zip(photos.classes, photos.labels.T == 1, strict=True)
+    return {name: share(urgent[members]) for name, members in labelled} if urgent.any() else {}
 
 
 def quality_figures(cases: Sequence[Case]) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from ..datasets.manifests import Row
 from ..drawing.placement import PlacedMap
 from ..errors import PhotoError
 from ..results.result import Result
-from .diseases import disease_figures, figures_by_group, quality_figures, retinopathy_figures
+from .diseases import disease_figures, figures_by_group, quality_figures, retinopathy_figures, urgency_figures
 from .lesions import LesionTally
 from .scoring import av_confusion, av_scores, bootstrap, dice, share
 from .subjects import Case, patients_of, photos_of
@@ -66,6 +66,7 @@ class Scorecard:
             "landmarks": landmarks | {name: share(hits) for name, hits in self._shares.items()},
             "quality": quality_figures(self.cases),
             "by_photo": disease_figures(photos),
+            "urgent": urgency_figures(self.cases, photos),
             "retinopathy": retinopathy_figures(self.cases, photos),
             "by_patient": disease_figures(patients),
             "by_group": figures_by_group(patients if patients.rows else photos),
@@ -89,13 +90,17 @@ class Scorecard:
             self._lesions.add(row, result)
 
     def _score_landmarks(self, row: Row, result: Result | None) -> None:
-        disc = result.disc if result else None
+        disc, heights = result.disc if result else None, {}
         for name, least in (("disc", 1), ("cup", 2)):
             if file := row.file(name):
                 label = read_region_mask(file)
                 found = _labels(disc.found.map if disc else None, label.shape) >= least
                 self._means[f"{name}_dice"].append(dice(label, found))
-        if (ratio := expert_cup_to_disc_ratio(row)) is not None:
+                heights[name] = label.any(1).mean()
+        ratio = expert_cup_to_disc_ratio(row)
+        if ratio is None and "cup" in heights and heights.get("disc"):
+            ratio = heights["cup"] / heights["disc"]
+        if ratio is not None:
             self._means["cup_to_disc_error"].append(abs(ratio - (disc.cup_to_disc_ratio if disc else 0)))
         for name, place in (("disc", disc and disc.center), ("fovea", result and result.fovea)):
             if not np.isnan(label_place := point(row, name)).any():

@@ -15,9 +15,10 @@ from edgeretina.cli import main
 from edgeretina_runtime.datasets.manifests import read_manifest
 from edgeretina_runtime.drawing.placement import PlacedMap
 from edgeretina_runtime.evaluation import scoring
-from edgeretina_runtime.evaluation.diseases import grade_figures
+from edgeretina_runtime.evaluation.diseases import disease_figures, grade_figures, urgency_figures
 from edgeretina_runtime.evaluation.evaluate import evaluate
 from edgeretina_runtime.evaluation.lesions import LesionTally
+from edgeretina_runtime.evaluation.subjects import Case, Subjects
 from edgeretina_runtime.results.outputs import Mask, Outputs
 
 
@@ -129,6 +130,27 @@ def test_an_unknown_age_is_in_no_group_and_a_bad_photo_is_a_reject(figures_of):
     figures = figures_of(rows)
     assert {name: each["count"] for name, each in figures["by_group"].items()} == {"age 65 and over": 1}
     assert figures["quality"]["rejects_kept"]["total"] == 1
+
+
+def test_a_cup_to_disc_ratio_is_read_from_the_outlines_where_no_expert_states_one(figures_of, tmp_path):
+    for name, height in (("disc", 20), ("cup", 8)):
+        label = np.zeros((64, 64), np.uint8)
+        label[10 : 10 + height, 10:30] = 255
+        Image.fromarray(label).save(tmp_path / f"{name}.png")
+    # No disc is found in a black picture, so the error is the whole ratio.
+    for stated, ratio in (("", 0.4), (0.7, 0.7)):
+        figures = figures_of([{"disc": "disc.png", "cup": "cup.png", "cdr": stated}])
+        assert figures["landmarks"]["cup_to_disc_error"] == pytest.approx(ratio)
+
+
+def test_each_class_counts_its_own_photos_that_are_cleared_or_urgent():
+    results = [{"outcome": "refer", "urgent": True}, {"outcome": "no_finding"}, {"outcome": "refer"}, {}]
+    labels = np.array([[1, 0], [1, np.nan], [0, 1], [1, 1]])
+    photos = Subjects.of(["vascular_occlusion", "myopia"], labels, results, [])
+    urgent = urgency_figures([Case(None, result) for result in results], photos)
+    cleared = {name: each["cleared"] for name, each in disease_figures(photos)["classes"].items()}
+    for shares in (urgent, cleared):
+        assert [(each["count"], each["total"]) for each in shares.values()] == [(1, 3), (0, 2)]
 
 
 def test_rows_that_trained_the_bundle_are_pointed_out_also_when_copied(figures_of, screener, tmp_path):
