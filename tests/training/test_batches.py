@@ -17,14 +17,13 @@ from edgeretina_training.data.presumed_labels import has_lesions, presumed_label
 from edgeretina_training.data.sources import draw_chances, prevalence_offsets
 from edgeretina_training.data.squares import to_tensor
 from edgeretina_training.graphs.views import vessel_view
-from edgeretina_training.networks.blocks import from_blocks, to_blocks
+from edgeretina_training.networks.blocks import from_blocks
 
 
 @given(st.integers(1, 3), st.integers(1, 3), st.integers(1, 5), st.integers(1, 5), st.sampled_from([2, 4]))
 def test_blocks_are_torchs_pixel_shuffle(count, channels, rows, columns, side):
     image = torch.rand(count, channels, rows * side, columns * side)
-    assert torch.equal(to_blocks(image, side), F.pixel_unshuffle(image, side))
-    assert torch.equal(from_blocks(to_blocks(image, side), side), image)
+    assert torch.equal(from_blocks(F.pixel_unshuffle(image, side), side), image)
 
 
 @settings(max_examples=10)

@@ -160,7 +160,7 @@ def test_a_student_follows_its_teacher_and_will_not_resume_without_it(
     for at, row in enumerate(row for row in rows if row["split"] == "train"):
         row |= {"spots": "" if at else "1", "normal": "1"}
     misleading = write_manifest(tiny_manifest.with_name("misleading.csv"), rows)
-    student = teacher.recipe.changed({"seed": 1, "settings": {"mimic_width": 960}})
+    student = teacher.recipe.changed({"seed": 1})
     run = train(student, [misleading], tmp_path / "student", cache=prepared_cache, teachers=[teacher])
     assert run.history[-1]["auc_spots"] == 1 and run.teachers == [teacher.weights_sha256()]
     with pytest.raises(RunError, match="another --teacher"):
@@ -180,7 +180,9 @@ def test_a_teacher_labels_the_vessels_and_lesions_of_photos_that_have_none(
     rows[4] |= {"av": "", "normal": "1", "spots": ""}
     run = Run(
         tmp_path,
-        tiny_recipe("vessel-student", crop_px=768, lesion_share=0.34, model_labelled_share=0.34),
+        tiny_recipe(
+            "vessels", crop_px=768, lesion_share=0.34, model_labelled_share=0.34, mistaken_share=0, rounds=1
+        ),
         [write_manifest(tiny_manifest.with_name("lesions.csv"), rows)],
     )
     task_data = run.task.task_data(*run.rows(), SquareCache(prepared_cache))
@@ -225,7 +227,9 @@ def test_crops_seek_out_a_small_lesion_and_each_round_has_other_cameras(
 ):
     rows = list(csv.DictReader(tiny_manifest.open()))[:4]
     rows[3] |= {"av": "", "haemorrhages": rows[3]["cup"]}
-    recipe = tiny_recipe("vessel-student", crop_px=64, lesion_share=1.0, rounds=2)
+    recipe = tiny_recipe(
+        "vessels", crop_px=64, lesion_share=1.0, model_labelled=0, mistaken_share=0, rounds=2
+    )
     run = Run(tmp_path, recipe, [write_manifest(tiny_manifest.with_name("one-lesion.csv"), rows)])
     task_data = run.task.task_data(*run.rows(), SquareCache(prepared_cache))
 

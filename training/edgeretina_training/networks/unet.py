@@ -6,7 +6,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .blocks import from_blocks
-from .encoder import channels_of, make_encoder
+from .encoder import make_encoder
+
+BLOCK_PX = 2
 
 
 class Decoder(nn.Module):
@@ -31,39 +33,13 @@ class Decoder(nn.Module):
         return levels
 
 
-class Segmenter(nn.Module):
-    """(B, 3, S, S) to logits (B, outputs, S, S), from features that each stand for a block of pixels.
+class SlimUNet(nn.Module):
+    """(B, 3, S, S) to logits (B, outputs, S, S). It stops at half resolution, where layers cost a quarter.
 
     With `lesion_kinds`, it also gives whether each pixel is a lesion (B, 1, S, S), and its kind. Kinds
     come from the level before the last, which knows more of the surroundings and is quicker.
-    With a `score_head`, it also gives a map whose mean is a logit for the whole picture.
+    With `scores`, it also gives maps whose means are logits for the whole picture.
     """
-
-    def __init__(self, widths: Sequence[int], block_px: int, outputs: int, lesion_kinds: int) -> None:
-        super().__init__()
-        self.block_px, width = block_px, widths[-1]
-        self.head = nn.Conv2d(width, outputs * block_px**2, 1)
-        self.lesion_head = nn.Conv2d(width, block_px**2, 1) if lesion_kinds else None
-        self.kind_head = nn.Conv2d(widths[-2], lesion_kinds, 1) if lesion_kinds else None
-        self.score_head: nn.Conv2d | None = None
-
-    def decode(self, view: Tensor) -> list[Tensor]:
-        """The features of each level, from the deepest to the blocks'."""
-        raise NotImplementedError
-
-    def forward(self, view: Tensor) -> Tensor | tuple[Tensor, ...]:
-        levels = self.decode(view)
-        merged = levels[-1]
-        outputs = [from_blocks(self.head(merged), self.block_px)]
-        if self.lesion_head and self.kind_head:
-            outputs += [from_blocks(self.lesion_head(merged), self.block_px), self.kind_head(levels[-2])]
-        if self.score_head:
-            outputs.append(self.score_head(levels[0]))
-        return tuple(outputs) if len(outputs) > 1 else outputs[0]
-
-
-class SlimUNet(Segmenter):
-    """A backbone and a decoder that stops at half resolution, where convolutions cost a quarter."""
 
     def __init__(
         self,
@@ -74,19 +50,25 @@ class SlimUNet(Segmenter):
         lesion_kinds: int = 0,
         scores: int = 0,
     ) -> None:
-        super().__init__(widths, 2, outputs, lesion_kinds)
+        super().__init__()
+        self.head = nn.Conv2d(widths[-1], outputs * BLOCK_PX**2, 1)
+        self.lesion_head = nn.Conv2d(widths[-1], BLOCK_PX**2, 1) if lesion_kinds else None
+        self.kind_head = nn.Conv2d(widths[-2], lesion_kinds, 1) if lesion_kinds else None
         self.encoder = make_encoder(backbone, len(widths) + 1, pretrained)
-        channels = channels_of(self.encoder)
+        channels = self.encoder.feature_info.channels()
         self.decoder = Decoder(channels, widths)
         self.score_head = nn.Conv2d(channels[-1], scores, 1) if scores else None
 
-    def decode(self, view: Tensor) -> list[Tensor]:
+    def forward(self, view: Tensor) -> Tensor | tuple[Tensor, ...]:
         features = self.encoder(view)
-        return [features[-1], *self.decoder(features)]
+        levels = self.decoder(features)
+        outputs = [from_blocks(self.head(levels[-1]), BLOCK_PX)]
+        if self.lesion_head and self.kind_head:
+            outputs += [from_blocks(self.lesion_head(levels[-1]), BLOCK_PX), self.kind_head(levels[-2])]
+        if self.score_head:
+            outputs.append(self.score_head(features[-1]))
+        return tuple(outputs) if len(outputs) > 1 else outputs[0]
 
 
-def conv(inputs: int, outputs: int, size: int, stride: int = 1, padding: int | None = None) -> nn.Sequential:
-    padding = size // 2 if padding is None else padding
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, size, stride, padding, bias=False), nn.BatchNorm2d(outputs)
-    )
+def conv(inputs: int, outputs: int, size: int) -> nn.Sequential:
+    return nn.Sequential(nn.Conv2d(inputs, outputs, size, 1, size // 2, bias=False), nn.BatchNorm2d(outputs))

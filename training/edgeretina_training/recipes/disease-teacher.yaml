@@ -1,4 +1,4 @@
-# A slow, accurate teacher for `disease-student`: all of DINOv2-Small, fine-tuned. It is not made to be exported.
+# A slow, accurate teacher for `diseases`: all of DINOv2-Small, fine-tuned. It is not made to be exported.
 task: diseases
 steps: 2500
 batch_size: 64

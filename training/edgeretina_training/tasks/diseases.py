@@ -36,11 +36,10 @@ from ..graphs.pooling import class_logits
 from ..graphs.views import disease_view
 from ..networks.classifier import EvidenceNet
 from ..networks.vit import TokenViT, is_vit
-from . import Predict, Targets, Teacher, Weights, fitted_to, with_outputs
+from . import Predict, Targets, Teacher, Weights, with_outputs
 
 TWIN_WEIGHT = 2.0
 LABEL_WEIGHT = 0.5  # beside a teacher's answers, whose weight is 1
-MIMIC_WEIGHT = 3.0
 VALIDATION_BATCH = 16
 LEAST_OPTIONAL = 10
 log = logging.getLogger(__name__)
@@ -56,7 +55,6 @@ class Settings(Augmentation):
     drop_path: float = 0.0
     colour_weight: float = 1.0  # of the colours in the network's view, beside the local contrast
     normalise: bool = False  # the backbone's features before the head, as a vision transformer needs
-    mimic_width: int = 0  # how many features the teacher has, if the network is to learn them too
     balancing: float = 0.0  # 0 draws photos evenly; 1 draws each class as often as any other
     source_balancing: float = 0.0  # the same, for the healthy and the diseased eyes of each manifest
     source_offsets: float = 0.0  # 1 takes all of each manifest's own prevalence out of what is learned
@@ -146,9 +144,7 @@ class Settings(Augmentation):
             options |= {"img_size": self.size_px} | ({"num_heads": self.heads} if self.heads else {})
             network = TokenViT(self.backbone, outputs, pretrained, self.depth, **options)
         else:
-            network = EvidenceNet(
-                self.backbone, outputs, pretrained, self.normalise, self.mimic_width, **options
-            )
+            network = EvidenceNet(self.backbone, outputs, pretrained, self.normalise, **options)
         for name, weight in network.named_parameters():
             weight.requires_grad = not name.startswith(tuple(self.frozen))
         return network
@@ -160,7 +156,6 @@ class Settings(Augmentation):
         """
         known, names = parent.classes + parent.helper_classes, self.classes + self.helper_classes
         network = self.network(pretrained=False)
-        weights = fitted_to(network, weights)  # either may have a mimic head
         return network, with_outputs(weights, "head", known, [_nearest(name, known) for name in names], -2)
 
     def task_data(self, train: Sequence[Row], val: Sequence[Row], cache: SquareCache) -> DiseaseData:
@@ -210,24 +205,22 @@ class DiseaseData:
         self.taught_order = torch.tensor([taught.index(name) for name in self.names]).to(
             self.positive_weights.device
         )
-        teacher.network.gives_features = bool(self.settings.mimic_width)  # type: ignore[assignment]
 
     def batch(self, random: Generator, size: int, predict: Predict, done: float) -> tuple[Tensor, Targets]:
         drawn = self.batches.draw(random, size, done)
         targets = {"labels": drawn.labels, "offsets": self.offsets[drawn.chosen]}
         if self.teacher:
-            targets |= self._teachers_answers(self.teacher, drawn.clean)
+            targets["taught"] = self._teachers_answers(self.teacher, drawn.clean)
         twins = size - len(drawn.chosen)
         targets = {name: torch.cat([target, target[:twins]]) for name, target in targets.items()}
         return _view(drawn.pixels, self.settings), targets
 
-    def _teachers_answers(self, teacher: Teacher, pixels: Tensor) -> Targets:
+    def _teachers_answers(self, teacher: Teacher, pixels: Tensor) -> Tensor:
         """It sees each photo as it was taken, so the student learns to see past the simulated camera."""
         if teacher.settings.size_px != self.settings.size_px:
             pixels = F.interpolate(pixels, teacher.settings.size_px, mode="bilinear", antialias=True)
-        maps, *features = teacher.predict(_view(pixels, teacher.settings))
-        logits = class_logits(maps, self.taught, teacher.settings.single_label)[:, self.taught_order]
-        return {"taught": logits.sigmoid()} | ({"features": features[0]} if features else {})
+        (maps,) = teacher.predict(_view(pixels, teacher.settings))
+        return class_logits(maps, self.taught, teacher.settings.single_label)[:, self.taught_order].sigmoid()
 
     def loss(self, outputs: list[Tensor], targets: Targets) -> Tensor:
         """Cross-entropy on the known labels and a teacher's answers, and the divergence between twins."""
@@ -243,8 +236,6 @@ class DiseaseData:
         if "taught" in targets:
             taught = F.binary_cross_entropy_with_logits(logits, targets["taught"], reduction="none")
             loss = LABEL_WEIGHT * loss + taught.sum(1).mean()
-        if len(outputs) > 1:
-            loss = loss + _mimic_loss(outputs[1], targets.get("features"))
         if twins := min(self.settings.twins, len(labels) // 2):
             first, second = logits[:twins], logits[-twins:]
             # Over the whole batch. A mean over the few twins would drown the labels' gradient.
@@ -309,12 +300,3 @@ def _nearest(name: str, known: Sequence[str]) -> str:
 def _view(pixels: Tensor, settings: Settings) -> Tensor:
     with pixels.device:
         return disease_view(pixels, colour_weight=settings.colour_weight)
-
-
-def _mimic_loss(guessed: Tensor, features: Tensor | None) -> Tensor:
-    """How far each place's guess points from the teacher's features there, less what all places share."""
-    if features is None:
-        return 0 * guessed.mean()  # several processes need a gradient for every weight
-    features = F.adaptive_avg_pool2d(features, guessed.shape[-1])
-    likeness = F.cosine_similarity(guessed, features - features.mean((0, 2, 3), keepdim=True))
-    return MIMIC_WEIGHT * (1 - likeness).mean()

@@ -27,9 +27,8 @@ from ..data.segment_examples import VESSEL_PLANES, Example, example_of, labels_o
 from ..data.sources import draw_chances, source_numbers
 from ..data.squares import Pixels, Square, SquareCache
 from ..graphs.field import WORKING_SIZE_PX
-from ..networks.block_unet import BlockUNet
 from ..networks.segnet import SegNet
-from ..networks.unet import SlimUNet
+from ..networks.unet import BLOCK_PX, SlimUNet
 from . import Predict, Targets, Teacher, Weights, fitted_to, multiloss
 from .false_lesions import with_false_marks
 from .lesion_loss import lesion_counts, lesion_loss, lesion_scores
@@ -45,7 +44,7 @@ CERTAIN_LOGIT = 9.0
 
 @dataclass(frozen=True)
 class Settings:
-    backbone: str  # from timm, or "blocks" or "segnet"
+    backbone: str  # from timm, or "segnet"
     decoder_widths: list[int]
     crop_px: int
     balancing: float  # 0 for none, 1 for full median-frequency balancing
@@ -59,7 +58,6 @@ class Settings:
     model_labelled_share: float = 0.25  # of a batch
     lesions: bool = False
     lesion_share: float = 0.25  # of a batch: photos with a lesion's label picture
-    graded_share: float = 0.0  # of a batch: photos whose diagnosis tells whether they have lesions
     mistaken_share: float = 0.0  # of a batch: places where the network marks an eye that has no lesions
     pasted_share: float = 0.0  # of the photos with no lesion label picture: those that get another's lesions
     rounds: int = 1  # with crops: each has new cameras, and its own part of the photos with no label picture
@@ -80,12 +78,8 @@ class Settings:
         if self.backbone == "segnet":
             return SegNet(self.decoder_widths[::-1], 2)
         kinds = len(LESION_KINDS) * self.lesions
-        network = (
-            BlockUNet(self.decoder_widths, 2, kinds)
-            if self.backbone == "blocks"
-            else SlimUNet(self.backbone, self.decoder_widths, 2, pretrained, kinds)
-        )
-        nn.init.constant_(network.head.bias[: network.block_px**2], -2.0)  # type: ignore[index]
+        network = SlimUNet(self.backbone, self.decoder_widths, 2, pretrained, kinds)
+        nn.init.constant_(network.head.bias[: BLOCK_PX**2], -2.0)  # type: ignore[index]
         if network.lesion_head:
             nn.init.constant_(network.lesion_head.bias, -5.0)  # type: ignore[arg-type]
         return network
@@ -196,7 +190,7 @@ class VesselData:
                 marked + model_labelled, self.photos, lambda view: starting_weights(view)[:1], self.weights
             )
         # With no model's labels, the diagnoses must teach what is not a lesion.
-        graded_share = settings.graded_share or (0 if bare else settings.model_labelled_share)
+        graded_share = 0 if bare else settings.model_labelled_share
         graded = rows.graded if graded_share else []
         return [
             _Pool(self.outlined, 1.0 + 3 * np.array(has_classes), 0),
