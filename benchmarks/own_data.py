@@ -12,8 +12,6 @@ from pathlib import Path
 from edgeretina.cli import main
 from edgeretina_runtime.datasets.manifests import Row, read_manifest
 
-START = Path(__file__).parents[1] / "training" / "pretrained" / "diseases"
-
 
 def write_sheet(path: Path, rows: Sequence[Row]) -> Path:
     with path.open("w", newline="", encoding="utf-8") as file:
@@ -26,6 +24,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("manifest", type=Path, help="REFUGE's")
     parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--start-from", type=Path, required=True, help="a disease run that never saw REFUGE")
     parser.add_argument("--photos", type=int, default=150)
     parser.add_argument("--minutes", type=float, default=4)
     options = parser.parse_args()
@@ -35,9 +34,9 @@ if __name__ == "__main__":
     out.mkdir(parents=True, exist_ok=True)
     own = write_sheet(out / "labels.csv", chosen)
     others = write_sheet(out / "others.csv", [row for row in rows if row not in chosen])
-    budget = ["--max-minutes", options.minutes]
+    training = ["--start-from", options.start_from, "--max-minutes", options.minutes]
     for command in (
-        ["train", "own-diseases", "--data", own, "--start-from", START, "--out", out / "run", *budget],
+        ["train", "own-diseases", "--data", own, "--out", out / "run", *training],
         ["export", out / "run", "--out", out / "bundle"],
         ["evaluate", "--data", others, "--bundle", out / "bundle", "--json", out / "figures.json"],
     ):

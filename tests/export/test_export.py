@@ -212,3 +212,4 @@ def test_a_lower_auc_or_odir_score_than_the_given_models_fails(screener, noise, 
 
     gates = score_gates(run(good), run(good + random.normal(0, noise, labels.shape)), DEFAULT_BUDGET)
     assert len(gates) == 2 and len(gate_problems(gates)) == failures
+    assert all(gate["networks"] == ["diseases"] for gate in gates.values())

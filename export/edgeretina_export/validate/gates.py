@@ -58,14 +58,17 @@ def outcome_gates(given: Subjects, exported: Subjects, budget: Mapping[str, floa
 
 
 def score_gates(given: EvaluationRun, exported: EvaluationRun, budget: Mapping[str, float]) -> Gates:
-    """Each score on the validation rows, against the given model's, with the `networks` that it judges."""
+    """Each score on the validation rows, against the given model's, with the `networks` that it judges.
+
+    A score judges only the last network of its task. It can hide a large loss in one that merely informs it.
+    """
     outputs = exported.screener.bundle.manifest.outputs
     before = {title: value for title, _, value, _, _ in _scores(given)}
     return {
         title: {
             "reference": before[title],
             "exported": value,
-            "networks": sorted({name for each in outputs if task in each.tasks for name in each.networks}),
+            "networks": max((each.networks for each in outputs if task in each.tasks), key=len)[-1:],
             **_judge("score_drop", before[title] - value, count, budget, least, "photos"),
         }
         for title, task, value, count, least in _scores(exported)

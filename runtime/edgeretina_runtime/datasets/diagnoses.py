@@ -77,6 +77,8 @@ def split_phrases(text: str) -> list[str]:
     text = unicodedata.normalize("NFKC", text).lower().replace(" without ", ", no ")
     # A dash that stands alone, as in "DR (-)", may mean "no". It is kept, which makes the phrase unknown.
     text = re.sub(r"(?<=\w)[\u2010-\u2015](?=\w)", "-", re.sub(r"[_():?!]", " ", text))
+    # A degree after a comma, as in "DR, mild", belongs to the phrase before it.
+    text = re.sub(r",(\s*(?:mild|moderate|severe|suspect|suspected))(?=\s*(?:[,;|.]|$))", r" \1", text)
     phrases = (" ".join(phrase.split()) for phrase in re.split(r"[,;|\n\u3001\u3002]|\.(?:\s|$)", text))
     return [phrase for phrase in phrases if phrase]
 

@@ -10,6 +10,8 @@ from collections.abc import Collection, Iterable
 from .diagnoses import NEGATED, read_diagnosis, split_phrases
 from .manifests import column_name
 
+_SIDE = re.compile(r"(?:left|right|both)(?: eyes?)?|bilateral|o[dsu]|[lr]e")
+
 
 @functools.lru_cache(maxsize=4096)
 def means_healthy(name: str) -> bool:
@@ -58,11 +60,11 @@ def phrase_labels(text: str, classes: Collection[str]) -> dict[str, bool] | None
 
 
 def _class_of(phrase: str) -> str:
-    """Empty for a remark on the photo, a known denial, a number, and a dash that may mean "no"."""
+    """Empty for a remark on the photo, a known denial, a number, a side, and a dash that may mean "no"."""
     known = read_diagnosis(phrase)
     if means_healthy(phrase):
         return "normal"
-    if not known.unclear and not known.findings:
+    if (not known.unclear and not known.findings) or _SIDE.fullmatch(phrase):
         return ""
     is_signed = re.search(r"^[-\u2010-\u2015\u2212]|[-\u2010-\u2015\u2212]$", phrase)
     name = _as_name(phrase)

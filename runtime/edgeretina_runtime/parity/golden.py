@@ -129,15 +129,26 @@ def _plain_problems(
         yield replace(
             problem, networks=manifest.networks_behind([name]), is_derived=name == "measurement_values"
         )
-    # The decisions' tolerances hold only for logits within the bundle's own budget.
-    if not wrong and budget["probability"] <= with_changes(manifest.parity_budget, [])["probability"]:
-        wrong = dict(host_checks.failures(photo.get("decisions", []), tensors))
+    if not wrong:
+        wrong = dict(host_checks.failures(_decisions(photo, pipeline, budget), tensors))
         in_network = "probabilities" in wrong and not host_checks.checks_logits(photo)
         for name, text in wrong.items():
             problem = drift.problem(
                 text, manifest.networks_behind([name]), budget, is_derived=True, source=source
             )
             yield replace(problem, suspect="diseases" if in_network else INTERPRET)
+
+
+def _decisions(
+    photo: Mapping[str, Any], pipeline: Pipeline, budget: Mapping[str, float]
+) -> list[host_checks.Check]:
+    """The stored checks on a photo's decisions. A wider budget than the bundle's makes more calls close."""
+    manifest, stored = pipeline.manifest, photo.get("decisions", [])
+    if not stored or budget["probability"] <= with_changes(manifest.parity_budget, [])["probability"]:
+        return stored
+    anew = host_checks.decision_checks(pipeline, photo, manifest.settings, budget)
+    wider = {check["tensor"]: check["tolerance"] for check in anew}
+    return [check | {"tolerance": wider[check["tensor"]]} for check in stored if check["tensor"] in wider]
 
 
 def _with_decisions(

@@ -21,6 +21,7 @@ FIELD_TOLERANCE_PX = 1.0
 LOGITS_PER_PROBABILITY = 8  # a probability of 0.15 moves by an eighth of its logit's step
 ROUNDING = 1e-5
 DECIDING_GRAPH, LOGITS = "interpret_diseases", "disease_logits"
+DECISIONS = ("flags", "outcome", "urgent", "dr_grade")
 
 
 def checked_tensor(output: Output) -> str | None:
@@ -68,7 +69,7 @@ def deciding_inputs(pipeline: Pipeline, reference: Tensors) -> dict[str, Any]:
 def decision_checks(
     pipeline: Pipeline, photo: Mapping[str, Any], settings: Mapping[str, Any], budget: Mapping[str, float]
 ) -> list[Check]:
-    """Checks on the flags, the outcome and the outputs that the deciding graph gives for a photo of the case.
+    """Checks on DECISIONS and the outputs that the deciding graph gives for a photo of the case.
 
     Each may be anything that logits within their tolerance would give or, where the logits are not checked,
     probabilities within the budget. So a flag or an outcome must be exact unless it is a close call.
@@ -92,17 +93,16 @@ def decision_checks(
         moved = [(exact["probabilities"] + step).clip(1e-9, 1 - 1e-9) for step in (sicker, -sicker)]
         as_they_are = {"calibration_scale": np.ones_like(sicker), "calibration_bias": np.zeros_like(sicker)}
         extremes = [decide(disease_logits=np.log(each / (1 - each)), **as_they_are) for each in moved]
-    least = dict.fromkeys(("flags", "outcome"), ROUNDING) | {
+    least = dict.fromkeys(DECISIONS, ROUNDING) | {
         output.tensor: ROUNDING if output.summary else budget[output.tolerance]
         for output in pipeline.manifest.outputs
-        if output.tensor in pipeline.manifest.graph(DECIDING_GRAPH).outputs
     }
-    checks = []
-    for name, slack in least.items():
+    checks, decided = [], pipeline.manifest.graph(DECIDING_GRAPH).outputs
+    for name in (each for each in least if each in decided):
         gaps = [np.abs(np.ravel(each[name]).astype(float) - np.ravel(exact[name])) for each in extremes]
         # The outcomes are not in an order, so a close one is not checked at all.
         if name != "outcome" or not np.any(gaps):
-            checks.append(_check(name, exact[name], np.max(gaps, 0) + slack))
+            checks.append(_check(name, exact[name], np.max(gaps, 0) + least[name]))
     return checks
 
 

@@ -27,6 +27,10 @@ def classes_of(*texts):
         (["Mild NPDR", "PDR", "No DR"], ["mild_npdr", "pdr"]),
         (["Coats' disease; Stargardt", "no Stargardt", "lens dust", ""], ["coats_disease", "stargardt"]),
         (["Unhealthy", "Not normal", "Abnormal"], ["abnormal", "not_normal", "unhealthy"]),
+        (
+            ["Uveitis, mild", "Uveitis,Severe; Stargardt", "Mild"],
+            ["mild", "stargardt", "uveitis_mild", "uveitis_severe"],
+        ),
         (["青光眼", "Healthy"], ["normal", "青光眼"]),
     ],
 )
@@ -54,7 +58,7 @@ def test_only_a_word_for_health_labels_an_eye_normal(text, expected):
     np.testing.assert_array_equal(found, expected)
 
 
-@pytest.mark.parametrize("text", ["3", "Stargardt (-)", "Stargardt, no Stargardt"])
+@pytest.mark.parametrize("text", ["3", "Stargardt (-)", "Stargardt, no Stargardt", "Stargardt, left eye"])
 def test_a_code_a_sign_or_a_contradiction_is_refused(text):
     with pytest.raises(ManifestError, match="row 2"):
         classes_of("Healthy", "Stargardt", text)

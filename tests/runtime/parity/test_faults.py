@@ -193,6 +193,17 @@ def test_a_rule_that_ignores_its_thresholds_is_blamed_on_interpret(screener, thr
     faulty = with_graph(screener, "interpret_diseases", model)
     assert check_golden(faulty.pipeline).stages == ["interpret"]
     assert "flags" in failed_host_checks(faulty)
+    assert not check_golden(faulty.pipeline, ["probability=0.09"]).passed
+
+
+def test_a_rule_that_never_grades_retinopathy_fails_in_every_host(screener):
+    model = graph_of(screener, "interpret_diseases")
+    for node in model.graph.node:
+        node.output[:] = ["right" if each == "dr_grade" else each for each in node.output]
+    model.graph.node.append(helper.make_node("Sub", ["right", "right"], ["dr_grade"]))
+    faulty = with_graph(screener, "interpret_diseases", model)
+    assert check_golden(faulty.pipeline).stages == ["interpret"]
+    assert failed_host_checks(faulty) == ["dr_grade"]
 
 
 @pytest.mark.parametrize("name", ["thresholds", "calibration_bias", "min_normal"])
