@@ -19,6 +19,8 @@ from .spec import NetworkSpec, Step, graph_step
 
 # Blur, haze, shadow and glare on healthy photos raise our `cataract` and `other`, and hardly ever these.
 DISTINCT_FROM_FAULTS = sorted(CLASSES - {"normal", "cataract", "media_opacity", "other"})
+# Haze can pass for a pale disc, and an urgent disease is worth a few more false alarms.
+CONFIDENT_IF_SPOILED = {"glaucoma": 0.85} | dict.fromkeys(URGENT, 0.5)
 
 
 def spec(settings: Settings, others: Sequence[NetworkSpec] = ()) -> NetworkSpec:
@@ -97,7 +99,7 @@ def deciding(
         "min_normal": 0.5,
         "confident": 0.5,
         "confident_if_spoiled": [
-            (0.5 if name in URGENT else 0.7) if name in distinct_from_faults else NEVER for name in classes
+            CONFIDENT_IF_SPOILED.get(name, 0.7) if name in distinct_from_faults else NEVER for name in classes
         ],
     }
     labels = {

@@ -7,13 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeretina_runtime.results.patient import judge_patient
+from edgeretina_training.graphs.outcome import GRADES
 
 OUTCOMES = ["not_fundus", "refer", "retake", "no_finding", None]
 EYES = ["left", "right", None]
 
 
-def decide(screener, *faults, settings=None, **probabilities):
-    """The outcome, with thresholds of 0.2, clearing from a `normal` of 0.4, and no other disease near."""
+def decided(screener, *faults, settings=None, **probabilities):
+    """The deciding graph's tensors, with thresholds of 0.2, clearing from a `normal` of 0.4, and no other disease near."""
     manifest = screener.bundle.manifest
     given = np.array(
         [({"normal": 0.9} | probabilities).get(name, 0.001) for name in manifest.labels["diseases"]]
@@ -29,8 +30,31 @@ def decide(screener, *faults, settings=None, **probabilities):
         "is_fundus": np.array(True),
         "faults": np.isin(manifest.labels["reasons"], faults).view(np.uint8),
     }
-    tensors = screener.pipeline.run([manifest.graph("interpret_diseases")], inputs)
-    return manifest.labels["outcomes"][tensors["outcome"]]
+    return screener.pipeline.run([manifest.graph("interpret_diseases")], inputs)
+
+
+def decide(screener, *faults, **given):
+    return screener.bundle.manifest.labels["outcomes"][decided(screener, *faults, **given)["outcome"]]
+
+
+@pytest.mark.parametrize(
+    ("faults", "probabilities", "grade", "urgent"),
+    [
+        ([], {}, 0, False),
+        ([], {"diabetic_retinopathy": 0.6}, 1, False),
+        ([], dict.fromkeys(GRADES[:3], 0.6), 3, False),
+        ([], dict.fromkeys(GRADES, 0.6), 4, True),
+        ([], {"diabetic_retinopathy": 0.6, "severe_dr": 0.6}, 1, False),
+        ([], {"vascular_occlusion": 0.3}, 0, True),
+        (["blurred"], {"vascular_occlusion": 0.3, "myopia": 0.9}, -1, False),
+        (["blurred"], dict.fromkeys(GRADES[:2], 0.9), 2, False),
+        (["blurred"], {"diabetic_retinopathy": 0.6}, -1, False),
+        (["one_colour"], {"retinal_detachment": 0.9}, -1, False),
+    ],
+)
+def test_the_grade_and_the_urgency(screener, faults, probabilities, grade, urgent):
+    tensors = decided(screener, *faults, **probabilities)
+    assert (tensors["dr_grade"], tensors["urgent"]) == (grade, urgent)
 
 
 @pytest.mark.parametrize(
@@ -49,6 +73,7 @@ def decide(screener, *faults, settings=None, **probabilities):
         (["retina_hidden"], {"glaucoma": 0.55}, "retake"),
         (["one_colour"], {"retinal_detachment": 0.9}, "retake"),
         (["blurred"], {"glaucoma": 0.27}, "retake"),
+        (["blurred"], {"glaucoma": 0.8}, "retake"),
         (["blurred"], {"glaucoma": 0.88}, "refer"),
         (["blurred"], {"cataract": 0.999}, "retake"),
         (["macula_not_in_view"], {"cataract": 0.6}, "refer"),

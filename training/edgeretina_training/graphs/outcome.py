@@ -68,13 +68,19 @@ def is_urgent(referring: Tensor, outcome: Tensor, classes: Sequence[str]) -> Ten
     return (outcome == REFER) & any_of(referring & torch.tensor([name in URGENT for name in classes]))
 
 
-def retinopathy_grade(probabilities: Tensor, outcome: Tensor, classes: Sequence[str]) -> Tensor:
-    """The highest grade that is likelier reached than not, as are all below it. -1 if it is not judged."""
+def retinopathy_grade(
+    probabilities: Tensor, outcome: Tensor, has_fault: Tensor, classes: Sequence[str]
+) -> Tensor:
+    """The highest grade that is likelier reached than not, as are all below it. -1 if it is not judged.
+
+    A photo with a fault can show retinopathy, but not that there is none.
+    """
     if not set(GRADES) <= set(classes):
         return outcome.int() * 0 - 1
     reached = probabilities[torch.tensor([classes.index(name) for name in GRADES])] >= 0.5
     grade = ((~reached).float().cumsum(0) == 0).float().sum()
-    return torch.where((outcome == REFER) | (outcome == NO_FINDING), grade, -1.0).int()
+    is_judged = ((outcome == REFER) | (outcome == NO_FINDING)) & ((grade > 0) | ~has_fault)
+    return torch.where(is_judged, grade, -1.0).int()
 
 
 def explanations(classes: Sequence[str]) -> list[str]:

@@ -132,7 +132,7 @@ def read_survey(
     # Darkness and haze also fail `colour` and `unhidden`, so those apply only to a gradable photo.
     gradable = Reading(score, min_quality)
     # A widefield picture's disc is too small to be sure of. So where the survey doubts the kind of picture,
-    # its guesses at the landmarks are enough to measure the field by.
+    # its guesses at the landmarks are enough to measure the field by, unless haze is why it doubts.
     surely_fundus = Reading(absent["not_fundus"], SURELY_FUNDUS)
     span = (points[0] - points[1]).square().sum().sqrt()
     others = {
@@ -145,7 +145,7 @@ def read_survey(
         "hue": Reading(gauges.hue_variety(coarse, inner), MIN_HUE_VARIETY, gradable.passes),
         "colour": Reading(gauges.colour_variety(coarse, inner), MIN_COLOUR_VARIETY, gradable.passes),
         **landmarks,
-        "span": Reading(span, MIN_LANDMARK_SPAN, both_in_view | ~surely_fundus.passes),
+        "span": Reading(span, MIN_LANDMARK_SPAN, both_in_view | (gradable.passes & ~surely_fundus.passes)),
         "wholeness": Reading(gauges.wholeness(lit), MIN_WHOLENESS),
         "coverage": Reading(gauges.central_coverage(lit, points), MIN_CENTRAL_COVERAGE, both_in_view),
         "unhidden": Reading(absent[RETINA_HIDDEN], 0.5, gradable.passes),

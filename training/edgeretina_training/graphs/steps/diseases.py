@@ -93,7 +93,7 @@ def interpret_diseases(
         decided.int(),
         rule,
         outcome.is_urgent((probabilities >= cut_offs) & (refers > 0), decided, classes),
-        outcome.retinopathy_grade(probabilities, decided, classes),
+        outcome.retinopathy_grade(probabilities, decided, outcome.any_of(faults), classes),
     )
 
 

@@ -58,7 +58,9 @@ SURVEY_MARGINS = {
     "fundus": Margin("quality", ("",)),
     "size": FUNDUS.margin("size", 1.0),
     "gradable": FUNDUS.margin(
-        "blurred", "quality", *(f"reason {name}" for name in (*quality.CAUSES, "one_colour", "retina_hidden"))
+        "blurred",
+        "quality",
+        *(f"reason {name}" for name in (*quality.CAUSES, "one_colour", "retina_hidden", "field_too_wide")),
     ),
     **{f"{cause}_blamed": Margin(0.16, (f"reason {cause}",)) for cause in quality.CAUSES},
     **{name: FUNDUS.margin(name, 0.01) for name in ("sharpness", "colour", "wholeness")},
