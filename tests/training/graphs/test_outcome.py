@@ -14,7 +14,7 @@ EYES = ["left", "right", None]
 
 
 def decided(screener, *faults, settings=None, **probabilities):
-    """The deciding graph's tensors, with thresholds of 0.2, clearing from a `normal` of 0.4, and no other disease near."""
+    """With thresholds of 0.2, clearing from a `normal` of 0.4, and no other disease near."""
     manifest = screener.bundle.manifest
     given = np.array(
         [({"normal": 0.9} | probabilities).get(name, 0.001) for name in manifest.labels["diseases"]]
