@@ -8,6 +8,7 @@ python benchmarks/papers.py report            prints the scores and the paired d
 
 import argparse
 import fnmatch
+import itertools
 import json
 import multiprocessing
 import os
@@ -46,42 +47,37 @@ class Job:
     sets: str  # folders of --data
     changes: str = ""  # for `train --set`
     fold: int = 0
-    student_of: str = ""  # the job whose weights go on to learn from --teacher
+    parent: str = ""  # the job whose weights it starts from
+    is_taught: bool = False  # by --teacher
 
 
 def vit_jobs() -> Iterator[Job]:
     for recipe in ("retinal-vit", "retinal-vit-edge"):
         yield Job(recipe, recipe, "odir")
-        yield Job(
-            f"{recipe}-distilled", recipe, "odir", "steps=1500 learning_rate=0.0003 seed=1", student_of=recipe
-        )
+        again = "steps=1200 learning_rate=0.0002 seed=1"
+        yield Job(f"{recipe}-distilled", recipe, "odir", again, parent=recipe, is_taught=True)
 
-    # The same photos in the same order for each. Pretrained weights would favour their own number of heads.
-    budget = "steps=600 validations=1 learning_rate=0.0005"
-    for depth in (2, 4, 8):
-        for heads in (8, 16):
-            shape = f"backbone=vit_small_patch16_224 depth={depth} heads={heads}"
-            yield Job(f"vit-L{depth}-H{heads}", "retinal-vit", "odir", f"{budget} {shape} pretrained=false")
-    for name in ("resnet18", "resnet50"):
-        yield Job(name, "retinal-vit", "odir", f"{budget} backbone={name} pretrained=false")
-    yield Job("imagenet-vit", "retinal-vit-edge", "odir", f"{budget} size_px=224 weight_decay=0.02")
-    yield Job("imagenet-resnet18", "retinal-vit", "odir", f"{budget} backbone=resnet18.a1_in1k")
+    # The same photos in the same order for each, from ImageNet's weights. ViT-Tiny learned with three
+    # heads, so its weights favour neither number.
+    budget = "validations=1 steps=400"
+    for depth, heads in itertools.product((2, 4, 8), (8, 16)):
+        yield Job(f"vit-L{depth}-H{heads}", "retinal-vit-edge", "odir", f"{budget} {depth=} {heads=}")
+    resnet = f"{budget} backbone=resnet18.a1_in1k learning_rate=0.001"
+    yield Job("resnet18", "retinal-vit-edge", "odir", resnet)
+    yield Job("resnet18-same-time", "retinal-vit-edge", "odir", f"{resnet} steps=200")
 
 
 def vessel_jobs() -> Iterator[Job]:
     yield Job("multiloss-segnet", "multiloss-segnet", "drive hrf")
-    budget = "steps=800 batch_size=16 validations=1 rounding_noise=0"
-    small = "earlier_stages=[] model_labelled=0 crop_px=256 learning_rate=0.004"
-    for seed in range(SEEDS):
-        for network, recipe, changes in (
-            ("segnet", "multiloss-segnet", "crop_px=160"),
-            ("small", "vessels", small),
-        ):
-            for loss, weight in (("pixel", 0), ("segment", 1)):
-                own = f"segment_weight={weight} seed={seed}"
-                yield Job(f"{network}-{loss}.seed{seed}", recipe, "drive", f"{budget} {changes} {own}")
-    published = "crop_px=160 optimiser=sgd schedule=constant learning_rate=0.1 weight_decay=0 balancing=1"
-    yield Job("segnet-as-published.seed0", "multiloss-segnet", "drive", f"{budget} {published}")
+    # The SegNet learns too slowly to start anew for each seed, so all go on from one with the pixel loss.
+    budget = "validations=1 rounding_noise=0 earlier_stages=[]"
+    yield Job("segnet-start", "multiloss-segnet", "drive hrf", f"{budget} steps=2000 segment_weight=0")
+    small = "steps=1000 batch_size=4 crop_px=256 learning_rate=0.004 lesions=false model_labelled=0 rounds=1"
+    for seed, (loss, weight) in itertools.product(range(SEEDS), (("pixel", 0), ("segment", 1))):
+        own = f"{budget} segment_weight={weight} seed={seed + 1}"
+        onward = f"{own} steps=400 learning_rate=0.001"
+        yield Job(f"segnet-{loss}.seed{seed}", "multiloss-segnet", "drive hrf", onward, parent="segnet-start")
+        yield Job(f"small-{loss}.seed{seed}", "vessels", "drive hrf", f"{own} {small}")
 
 
 def conjunctiva_jobs() -> Iterator[Job]:
@@ -117,10 +113,12 @@ def train(job: Job, options: argparse.Namespace) -> Run:
         )
     words = ["train", job.recipe, "--data", *data, "--out", out, "--cache", options.cache]
     words += ["--max-minutes", options.max_minutes, *(["--set", *changes] if changes else [])]
-    if job.student_of:
+    if job.parent:
+        words += ["--start-from", options.runs / job.parent]
+    if job.is_taught:
         if not options.teacher:
             raise RunError(f"{job.name} is distilled. Give --teacher.")
-        words += ["--start-from", options.runs / job.student_of, "--teacher", options.teacher]
+        words += ["--teacher", options.teacher]
     if cli.main([str(word) for word in words]):
         raise RunError(f"{job.name} did not train.")
     return Run.open(out)

@@ -26,8 +26,7 @@ DIFFERENCES = [
         for depth, heads in ((2, 8), (4, 8), (8, 8), (2, 16), (8, 16))
     ),
     ("resnet18", "vit-L4-H16"),
-    ("resnet50", "vit-L4-H16"),
-    ("imagenet-resnet18", "imagenet-vit"),
+    ("resnet18-same-time", "vit-L4-H16"),
     *((f"{name}-distilled", name) for name in ("retinal-vit", "retinal-vit-edge")),
     *(
         (f"{name}-segment, {vote}", f"{name}-pixel, {vote}")
@@ -39,7 +38,6 @@ DIFFERENCES = [
         for name in ("multiloss-segnet", "segnet-segment", "small-segment")
         for vote in VOTES[1:]
     ),
-    ("segnet-as-published, vote", "segnet-segment, vote"),
     ("hmt-net", "hmt-net-one-branch"),
     ("hmt-net-edge", "hmt-net-baseline"),
     ("hmt-64", "hmt-net-edge"),

@@ -1,7 +1,7 @@
 # The multiloss paper's network and loss. Reads `av`. docs/papers.md has our choices, and the paper's optimiser.
 task: vessels
 steps: 4000
-batch_size: 16
+batch_size: 6
 learning_rate: 0.003
 validations: 2
 pretrained: false
@@ -9,7 +9,7 @@ rounding_noise: 1.0  # or int8's rounding moves the maxima that the decoder unpo
 settings:
   backbone: segnet
   decoder_widths: [128, 64, 32]  # SegNet's own are [256, 128, 64]
-  crop_px: 192
+  crop_px: 128
   balancing: 0.2  # the paper's 1.0 makes vessels far too wide
   class_emphasis: 1.0
   segment_weight: 1.0

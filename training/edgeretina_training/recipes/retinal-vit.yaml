@@ -1,8 +1,8 @@
 # The Retinal ViT paper's network, started from the first four blocks of DINOv2. docs/papers.md has our choices.
 task: diseases
-steps: 2400
-batch_size: 64
-learning_rate: 0.0003
+steps: 900
+batch_size: 16
+learning_rate: 0.0001
 weight_decay: 0.02
 validations: 3
 settings:
