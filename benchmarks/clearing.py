@@ -108,6 +108,7 @@ HIDING_HEALTH: dict[str, Spoil] = {
 HIDING_DISEASE: dict[str, Spoil] = {
     "half as bright": lambda photo, *_: photo.point(lambda level: level // 2),
     "saved at JPEG quality 30": lambda photo, *_: as_jpeg(photo, 30),
+    "reduced to 256 colours": lambda photo, *_: photo.quantize(256).convert("RGB"),
 }
 
 

@@ -20,13 +20,20 @@ FORMS = {
     "12 MP": lambda p: saved(resized(p, 3464), "JPEG"),
     "100 MP": lambda p: saved(resized(p, 10_000), "JPEG"),
 }
+PALETTE = "png, palette"
 
 
 def probabilities(result):
     return {name: disease.probability for name, disease in result.diseases.items()}
 
 
-@pytest.mark.parametrize("form", FORMS)
+def test_a_palette_picture_is_a_retake_since_it_has_lost_faint_detail(screener, demo_pixels):
+    result = screener.screen(FORMS[PALETTE](demo_pixels))
+    assert (result.outcome, result.quality.reasons) == ("retake", ["few_colours"])
+    assert result.measurements["avr"].value
+
+
+@pytest.mark.parametrize("form", [form for form in FORMS if form != PALETTE])
 @pytest.mark.filterwarnings("error")
 def test_every_form_gives_the_clean_photos_result(form, screener, demo_pixels, demo_result):
     result = screener.screen(FORMS[form](demo_pixels), ["diseases"])

@@ -76,6 +76,7 @@ SPOILED = {
     "grey, through orange curves": (lambda p: as_bytes(255 * (p[..., 1:2] / 255) ** [0.3, 1, 1.4]), None),
     "grey, in its own tint, as a poor JPEG": (tinted_and_compressed, None),
     "only the macula defocused": (only_the_macula_defocused, None),
+    "in 256 colours": (lambda p: np.array(Image.fromarray(p).quantize(256).convert("RGB")), "few_colours"),
     "widefield": (widefield, None),
     "grey": (lambda p: p[..., [1, 1, 1]], None),
     "bgr": (lambda p: p[..., ::-1], None),

@@ -7,11 +7,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .resample import highest, resize_matrix
+from .field import pixels_at
+from .resample import highest, resize_matrix, size_of
 from .views import COARSE, field_level
 
 DIM_SHARE = 0.2  # of the field's brightness; anything darker counts as hidden
 CLIPPED_LEVEL = 245
+COLOUR_GRID = 48  # TensorRT sorts at most 3,840 numbers
 JPEG_LUMA, DARK_LUMA = (0.299, 0.587, 0.114), 64
 # The retina that must be in view: circles on the line from the disc (0) to the fovea (1), each with its
 # radius as a share of that line's length. They cover the disc, the arcades and the macula.
@@ -76,6 +78,15 @@ def hue_variety(coarse: Tensor, inner: Tensor) -> Tensor:
     regional = F.avg_pool2d(redness * counted, 7, 1, 3) / (F.avg_pool2d(counted, 7, 1, 3) + 1e-6)
     # A darker photo varies less, but JPEG's errors are as large in it.
     return ((regional.flatten().square() * weights).sum() / level.clamp(min=DARK_LUMA)).sqrt()
+
+
+def colour_count(photo: Tensor, box: Tensor) -> Tensor:
+    """How many different colours a grid over the middle of the field meets. `photo` is uint8 (H, W, 3)."""
+    places = (box[:2, None] + box[2] * torch.linspace(0.17, 0.83, COLOUR_GRID)).floor().clamp(min=0)
+    columns, rows = (places[at].minimum(size_of(photo, 1 - at) - 1) for at in (0, 1))
+    red, green, blue = pixels_at(photo, columns, rows).flatten(1).unbind()
+    colours = ((red * 256 + green) * 256 + blue).sort().values
+    return 1 + (colours[1:] > colours[:-1]).float().sum()
 
 
 def wholeness(lit: Tensor) -> Tensor:

@@ -28,6 +28,7 @@ MIN_SHARPNESS = 0.47  # a Gaussian blur of 0.5% of the field's width leaves abou
 MIN_MACULAR_SHARPNESS = 0.44  # lower, since the macula's few vessels make the figure less steady
 MIN_COLOUR_VARIETY = 0.045
 MIN_HUE_VARIETY = 0.1  # a tinted grey picture has up to about 0.08, and a retina about 0.38
+MIN_COLOURS = 300  # a palette has at most 256, and a photo shows about 1,700
 MIN_WHOLENESS = 0.76  # a camera that clips its field to two thirds of its height leaves 0.78
 MIN_CENTRAL_COVERAGE = 0.8
 # The fovea is about 16 degrees from the disc. That is 0.29 of a 55-degree field, and 0.2 of an 80-degree one.
@@ -69,6 +70,11 @@ FUNDUS = Checklist(
         "too_small": Fault(
             f"The retina is under {MIN_FIELD_PX} pixels across. Use the camera's full-size file."
         ),
+        "few_colours": Fault(
+            "The picture has few colours, as a GIF, an 8-bit PNG or a poor JPEG has, and that hides faint "
+            "lesions. Use the camera's own file.",
+            bars_measuring=False,
+        ),
         # A vein occlusion or a detachment can hide the vessels too, so a confident finding still refers.
         "no_vessels": Fault(
             "Hardly any vessels can be seen. Focus again; if that does not help, the eye may be hazy."
@@ -81,6 +87,7 @@ FUNDUS = Checklist(
         "sharpness": Check("blurred", "the sharpness of its vessels"),
         "colour": Check("one_colour", "the variety of its colours"),
         "hue": Check("one_colour", "the change of its hue across the field"),
+        "colours": Check("few_colours", "the number of its colours"),
         "disc_in_view": Check("disc_not_in_view", "the probability that the disc is in view"),
         "disc_belief": Check("disc_not_in_view", "the certainty of the disc's place"),
         "macula_in_view": Check("macula_not_in_view", "the probability that the macula is in view"),
@@ -103,6 +110,7 @@ def read_survey(
     field_side_px: Tensor,
     green: Tensor,
     coarse: Tensor,
+    colour_count: Tensor,
     min_quality: Tensor,
 ) -> dict[str, Reading]:
     """Makes a reading for every check except those on the vessels.
@@ -144,6 +152,7 @@ def read_survey(
         "macular_sharpness": Reading(sharpness[1], MIN_MACULAR_SHARPNESS, both_in_view),
         "hue": Reading(gauges.hue_variety(coarse, inner), MIN_HUE_VARIETY, gradable.passes),
         "colour": Reading(gauges.colour_variety(coarse, inner), MIN_COLOUR_VARIETY, gradable.passes),
+        "colours": Reading(colour_count, MIN_COLOURS, gradable.passes),
         **landmarks,
         "span": Reading(span, MIN_LANDMARK_SPAN, both_in_view | (gradable.passes & ~surely_fundus.passes)),
         "wholeness": Reading(gauges.wholeness(lit), MIN_WHOLENESS),

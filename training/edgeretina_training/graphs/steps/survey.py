@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .. import field, landmarks, outcome, quality, views
+from .. import field, gauges, landmarks, outcome, quality, views
 from ..checks import Margin, margins
 from ..quality import FUNDUS
 from ..resample import shrink
@@ -17,6 +17,7 @@ class Prepared(NamedTuple):
     coarse_square: Tensor  # float (1, 3, 64, 64)
     field_box: Tensor  # left, top and side, in the full-size photo's pixels
     survey_view: Tensor
+    colour_count: Tensor
 
 
 def prepare(photo: Tensor, photo_size: Tensor) -> Prepared:
@@ -28,6 +29,7 @@ def prepare(photo: Tensor, photo_size: Tensor) -> Prepared:
         shrink(small, views.COARSE),
         field.at_full_size(box, photo, photo_size),
         views.survey_view(small),
+        gauges.colour_count(photo, box),
     )
 
 
@@ -60,7 +62,10 @@ SURVEY_MARGINS = {
     "gradable": FUNDUS.margin(
         "blurred",
         "quality",
-        *(f"reason {name}" for name in (*quality.CAUSES, "one_colour", "retina_hidden", "field_too_wide")),
+        *(
+            f"reason {name}"
+            for name in (*quality.CAUSES, "one_colour", "few_colours", "retina_hidden", "field_too_wide")
+        ),
     ),
     **{f"{cause}_blamed": Margin(0.16, (f"reason {cause}",)) for cause in quality.CAUSES},
     **{name: FUNDUS.margin(name, 0.01) for name in ("sharpness", "colour", "wholeness")},
@@ -76,6 +81,7 @@ SURVEY_MARGINS = {
     "surely_fundus": FUNDUS.margin("span", "quality"),
     "coverage": FUNDUS.margin("coverage", "quality"),
     "hue": FUNDUS.margin("hue", 0.01),
+    "colours": FUNDUS.margin("colours", 40.0),
     "macular_sharpness": FUNDUS.margin("macular_sharpness", 0.05),
     "unhidden": FUNDUS.margin("unhidden", "quality"),
     "level": Margin(0.1, ("eye",)),
@@ -92,13 +98,16 @@ def interpret_survey(
     survey_view: Tensor,
     coarse_square: Tensor,
     field_box: Tensor,
+    colour_count: Tensor,
     stated_eye: Tensor,
     min_quality: Tensor,
 ) -> Surveyed:
     points, belief = landmarks.locate(landmark_maps[0])
     verdicts = verdict_maps[0].mean((1, 2)).sigmoid()
     green = views.pixels_of(survey_view[:, 1:2])
-    readings = quality.read_survey(verdicts, points, belief, field_box[2], green, coarse_square, min_quality)
+    readings = quality.read_survey(
+        verdicts, points, belief, field_box[2], green, coarse_square, colour_count, min_quality
+    )
     faults, rule = FUNDUS.judge(readings)
     is_fundus = readings["fundus"].passes
     has_disc = is_fundus & readings["disc_in_view"].passes & readings["disc_belief"].passes
