@@ -6,6 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from edgeretina_export.compress.quantize import quantize
 from edgeretina_runtime.backends.onnx_cpu import load_model
 from edgeretina_training.data.conjunctival_signs import noise_outside_vessels
 from edgeretina_training.data.label_enhancement import enhance
@@ -25,6 +26,14 @@ def test_the_vit_answers_from_its_class_token_after_four_blocks_of_sixteen_heads
     assert [block.attn.num_heads for block in network.encoder.blocks] == [16] * 4
     expected = network.head(network.hidden(network.encoder.forward_features(view)[:, 0]))
     assert network(view).shape == (2, 8, 16, 16)
+    torch.testing.assert_close(pool_evidence(network(view)), expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(("size_px", "cells"), [(320, 10), (112, 4)])
+def test_the_edge_vit_reads_a_token_from_each_cell_of_its_cnn(size_px, cells):
+    network, view = network_of("retinal-vit-edge", f"{size_px=}"), torch.randn(2, 3, size_px, size_px)
+    expected = network.head(network.hidden(network.encoder.forward_features(view)[:, 0]))
+    assert network(view).shape == (2, 8, cells, cells)
     torch.testing.assert_close(pool_evidence(network(view)), expected, atol=1e-4, rtol=0)
 
 
@@ -116,6 +125,20 @@ def test_the_exported_segnet_unpools_as_pytorch_does():
     model = torch.onnx.export(network, (view,), input_names=["x"], output_names=["y"]).model_proto
     exported = load_model(model.SerializeToString(), "segnet", 1)({"x": view.numpy()})["y"]
     np.testing.assert_allclose(exported, network(view).detach(), atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_in_int8_each_window_unpools_to_one_pixel_though_they_tie():
+    class Unpooling(torch.nn.Conv2d):
+        def forward(self, view):
+            return unpool(*pool(super().forward(view).exp()))
+
+    torch.manual_seed(0)
+    view = F.interpolate(torch.randn(1, 3, 8, 8), scale_factor=2) + 1e-3 * torch.randn(1, 3, 16, 16)
+    model = torch.onnx.export(Unpooling(3, 8, 1).eval(), (view,), input_names=["x"], output_names=["y"])
+    rounded = quantize(model.model_proto, [view.numpy()]).SerializeToString()
+    unpooled = load_model(rounded, "segnet", 1)({"x": view.numpy()})["y"]
+    assert ((unpooled.reshape(8, 8, 2, 8, 2) > 0).sum((2, 4)) == 1).all()
 
 
 def test_label_enhancement_mends_edges_holes_specks_and_stray_classes():

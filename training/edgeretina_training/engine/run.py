@@ -32,6 +32,7 @@ _SHAPING = (
     "class_token",
     "depth",
     "heads",
+    "patch_backbone",
     "branches",
     "fusion_widths",
 )

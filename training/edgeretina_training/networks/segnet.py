@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-_TIE_BREAK = 1e-6
+type Place = Tensor | tuple[Tensor, Tensor]
 
 
 class SegNet(nn.Module):
@@ -34,23 +34,25 @@ class SegNet(nn.Module):
         return self.head(features)
 
 
-def pool(features: Tensor) -> tuple[Tensor, Tensor]:
+def pool(features: Tensor) -> tuple[Tensor, Place]:
     """Each 2 x 2 window's maximum, and its place.
 
-    TensorRT has neither MaxUnpool nor MaxPool's indices, so in a graph the place is a 0/1 mask.
+    TensorRT has neither MaxUnpool nor MaxPool's indices, so in a graph the place is two choices: the upper
+    row or the lower, and the left pixel or the right. They leave one winner even in int8, where ties abound.
     """
     if not torch.onnx.is_in_onnx_export():
         return F.max_pool2d(features, 2, return_indices=True)
-    _, channels, height, width = map(int, features.shape)
-    first_wins = _TIE_BREAK * torch.tensor([[[3.0, 2.0]], [[1.0, 0.0]]])
-    windows = features.view(-1, height // 2, 2, width // 2, 2) + first_wins.view(2, 1, 2)
-    place = (windows >= windows.amax((2, 4), keepdim=True)).float()
-    return F.max_pool2d(features, 2), place.view(-1, channels, height, width)
+    left, right = features[..., ::2], features[..., 1::2]
+    rows = torch.maximum(left, right)
+    return F.max_pool2d(features, 2), (rows[:, :, ::2] >= rows[:, :, 1::2], left >= right)
 
 
-def unpool(features: Tensor, place: Tensor) -> Tensor:
-    if place.is_floating_point():
-        return F.interpolate(features, scale_factor=2) * place
+def unpool(features: Tensor, place: Place) -> Tensor:
+    if isinstance(place, tuple):
+        for axis, is_first in enumerate(place, start=2):
+            pair = [features * is_first.float(), features * (~is_first).float()]
+            features = torch.stack(pair, axis + 1).flatten(axis, axis + 1)
+        return features
     # As `max_unpool2d`, but it keeps the channels last and the 16-bit type that training uses.
     count, channels, height, width = features.shape
     values, places = (each.flatten(2).transpose(1, 2) for each in (features, place))

@@ -5,11 +5,15 @@ from typing import Any
 
 import timm
 import torch
+from timm.layers import HybridEmbed, resample_abs_pos_embed
 from torch import Tensor, nn
 
 from edgeretina_runtime.errors import RunError
 
+from .encoder import make_encoder
+
 DROPOUT = 0.1  # the paper has it in each block, and gives no rate
+PATCH_STAGES = 5  # of a CNN that embeds the patches, each of which is then 32 px
 
 
 def is_vit(backbone: str) -> bool:
@@ -21,9 +25,13 @@ class TokenViT(nn.Module):
 
     A cell holds the class's logit when the class token reads that patch alone in the last block, shifted so
     that the map pools to the true logit. The maps do not change the answer, so in training they are flat.
+
+    With a `patch_backbone`, that CNN embeds the patches, as in Dosovitskiy et al.'s hybrid.
     """
 
-    def __init__(self, backbone: str, classes: int, pretrained: bool, depth: int, **options: Any) -> None:
+    def __init__(
+        self, backbone: str, classes: int, pretrained: bool, depth: int, patch_backbone: str, **options: Any
+    ) -> None:
         super().__init__()
         options = {"proj_drop_rate": DROPOUT} | options
         # Pretrained weights fit only the whole depth, whose first blocks are then kept.
@@ -33,6 +41,9 @@ class TokenViT(nn.Module):
             raise RunError(f"depth is {depth}. Give 1 or more, and at most the pretrained backbone's own.")
         del encoder.blocks[depth:]
         self.encoder, width = encoder, encoder.embed_dim
+        if patch_backbone:
+            # Hard-swish is slow and inexact in int8.
+            _embed_with(make_encoder(patch_backbone, PATCH_STAGES, pretrained, act_layer="relu"), encoder)
         self.hidden = nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.Dropout(DROPOUT))
         self.head = nn.Linear(width, classes)
 
@@ -55,6 +66,12 @@ class TokenViT(nn.Module):
             return logits[..., None].repeat(1, 1, rows, columns)
         maps = logits[..., :1] + logits[..., 1:].log_softmax(2) + math.log(rows * columns)
         return maps.unflatten(2, (rows, columns))
+
+
+def _embed_with(cnn: nn.Module, vit: Any) -> None:
+    vit.patch_embed = HybridEmbed(cnn, vit.patch_embed.img_size, embed_dim=vit.embed_dim)
+    grid, prefixes = vit.patch_embed.grid_size, 0 if vit.no_embed_class else vit.num_prefix_tokens
+    vit.pos_embed = nn.Parameter(resample_abs_pos_embed(vit.pos_embed.detach(), grid, None, prefixes))
 
 
 def _class_token_attention(layer: Any, tokens: Tensor) -> tuple[Tensor, Tensor]:

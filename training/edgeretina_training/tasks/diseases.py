@@ -64,6 +64,7 @@ class Settings(Augmentation):
     class_token: bool = False  # a ViT then answers from its class token, with `depth` blocks of `heads` heads
     depth: int = 4
     heads: int = 0  # 0 for the backbone's own
+    patch_backbone: str = ""  # a CNN from timm that embeds such a ViT's patches
     backbone_options: dict[str, Any] = field(default_factory=dict)  # for timm, such as a ViT's img_size
     frozen: list[str] = field(default_factory=list)  # name prefixes of parameters that are not trained
     threshold_folds: int = 0  # also trained, if the validation rows are too few to fit the thresholds
@@ -142,7 +143,7 @@ class Settings(Augmentation):
         network: nn.Module
         if self.class_token and is_vit(self.backbone):
             options |= {"img_size": self.size_px} | ({"num_heads": self.heads} if self.heads else {})
-            network = TokenViT(self.backbone, outputs, pretrained, self.depth, **options)
+            network = TokenViT(self.backbone, outputs, pretrained, self.depth, self.patch_backbone, **options)
         else:
             network = EvidenceNet(self.backbone, outputs, pretrained, self.normalise, **options)
         for name, weight in network.named_parameters():
