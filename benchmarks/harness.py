@@ -26,6 +26,14 @@ torch.onnx.export(network, (torch.zeros(1, 3, 224, 224),), sys.argv[1], input_na
 """
 
 
+def run_command(*words: object) -> None:
+    """One `edgeretina` command, whose failure ends the benchmark."""
+    from edgeretina import cli
+
+    if status := cli.main(list(map(str, words))):
+        raise SystemExit(status)
+
+
 @functools.cache
 def resnet50() -> Callable[[], object]:
     import onnxruntime

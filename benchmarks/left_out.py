@@ -9,9 +9,8 @@ import csv
 from collections.abc import Iterable
 from pathlib import Path
 
-from harness import DATA
+from harness import DATA, run_command
 
-from edgeretina import cli
 from edgeretina_runtime.datasets.manifests import Row, read_manifest
 
 # No class but `other` stands for these findings of JSIEC's.
@@ -29,11 +28,6 @@ UNTAUGHT = {
 SHORT = "earlier_stages=[] validations=1 rounding_noise=0"
 DISEASE_RUN = f"{SHORT} steps=600 learning_rate=0.0006 backbone_options={{}}"
 VESSEL_RUN = f"{SHORT} steps=1500 batch_size=4 crop_px=256 learning_rate=0.004 model_labelled=0 rounds=1"
-
-
-def run(*words: object) -> None:
-    if status := cli.main(list(map(str, words))):
-        raise SystemExit(status)
 
 
 def manifests(names: str) -> list[Path]:
@@ -58,11 +52,11 @@ def without_diseases(out: Path, start: Path, training: list[object]) -> None:
     fitting = [*manifests("odir idrid-grades"), taught]
     data = [*fitting, *manifests("eyepacs vietai refuge airogs")]
     training += ["--start-from", start, "--set", *DISEASE_RUN.split()]
-    run("train", "diseases", "--data", *data, "--out", out / "run", *training)
+    run_command("train", "diseases", "--data", *data, "--out", out / "run", *training)
     exporting = ["--precision", "float32", "--max-checked", 16, "--sensitivity", 0.85]
-    run("export", out / "run", "--data", *fitting, "--out", out / "bundle", *exporting)
+    run_command("export", out / "run", "--data", *fitting, "--out", out / "bundle", *exporting)
     scored = [write_manifest(out / "untaught.csv", untaught, split="test"), taught]
-    run("evaluate", "--data", *scored, "--bundle", out / "bundle")
+    run_command("evaluate", "--data", *scored, "--bundle", out / "bundle")
 
 
 def without_cameras(out: Path, training: list[object]) -> None:
@@ -70,9 +64,9 @@ def without_cameras(out: Path, training: list[object]) -> None:
     for name in ("drive", "hrf"):
         trained, bundle = out / f"{name}-run", out / f"{name}-bundle"
         changes = ["--set", *VESSEL_RUN.split()]
-        run("train", "vessels", "--data", *manifests(name), "--out", trained, *training, *changes)
-        run("export", trained, "--out", bundle, "--precision", "float32", "--max-checked", 3)
-        run("evaluate", "--data", *manifests("drive hrf"), "--bundle", bundle)
+        run_command("train", "vessels", "--data", *manifests(name), "--out", trained, *training, *changes)
+        run_command("export", trained, "--out", bundle, "--precision", "float32", "--max-checked", 3)
+        run_command("evaluate", "--data", *manifests("drive hrf"), "--bundle", bundle)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,8 @@ import random
 from collections.abc import Sequence
 from pathlib import Path
 
-from edgeretina.cli import main
+from harness import run_command
+
 from edgeretina_runtime.datasets.manifests import Row, read_manifest
 
 
@@ -35,10 +36,6 @@ if __name__ == "__main__":
     own = write_sheet(out / "labels.csv", chosen)
     others = write_sheet(out / "others.csv", [row for row in rows if row not in chosen])
     training = ["--start-from", options.start_from, "--max-minutes", options.minutes]
-    for command in (
-        ["train", "own-diseases", "--data", own, "--out", out / "run", *training],
-        ["export", out / "run", "--out", out / "bundle"],
-        ["evaluate", "--data", others, "--bundle", out / "bundle", "--json", out / "figures.json"],
-    ):
-        if status := main(list(map(str, command))):
-            raise SystemExit(status)
+    run_command("train", "own-diseases", "--data", own, "--out", out / "run", *training)
+    run_command("export", out / "run", "--out", out / "bundle")
+    run_command("evaluate", "--data", others, "--bundle", out / "bundle", "--json", out / "figures.json")
