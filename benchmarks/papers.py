@@ -17,7 +17,7 @@ import sys
 import time
 import traceback
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -38,6 +38,7 @@ from edgeretina_training.tasks.conjunctiva import load_squares
 
 FOLDS, SEEDS = 5, 3
 CONJUNCTIVA = "cp-anemic"
+PRETRAINED = Path(__file__).resolve().parents[1] / "training" / "pretrained"
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Job:
     fold: int = 0
     parent: str = ""  # the job whose weights it starts from
     is_taught: bool = False  # by --teacher
+    is_shipped: bool = False  # so it is only scored
 
 
 def vit_jobs() -> Iterator[Job]:
@@ -68,6 +70,7 @@ def vit_jobs() -> Iterator[Job]:
 
 
 def vessel_jobs() -> Iterator[Job]:
+    yield Job("shipped-vessels", "vessels", "drive hrf", is_shipped=True)
     yield Job("multiloss-segnet", "multiloss-segnet", "drive hrf")
     # The SegNet learns too slowly to start anew for each seed, so all go on from one with the pixel loss.
     budget = "validations=1 rounding_noise=0 earlier_stages=[]"
@@ -106,6 +109,8 @@ JOBS = {job.name: job for job in (*vit_jobs(), *vessel_jobs(), *conjunctiva_jobs
 def train(job: Job, options: argparse.Namespace) -> Run:
     data = [(options.data / name / "manifest.csv").resolve() for name in job.sets.split()]
     out, changes = options.runs / job.name, [*job.changes.split(), *options.set]
+    if job.is_shipped:
+        return replace(Run.open(PRETRAINED / job.recipe), data=data)
     if job.fold:
         recipe = with_columns(with_changes(read_recipe(job.recipe), changes), data)
         return train_stages(

@@ -15,7 +15,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from edgeretina_runtime.datasets.labels import eye_labels, patient_labels, read_av_mask
+from edgeretina_runtime.datasets.labels import ARTERY, VEIN, eye_labels, patient_labels, read_av_mask
 from edgeretina_runtime.datasets.manifests import Row
 from edgeretina_runtime.datasets.splits import split_rows
 from edgeretina_runtime.drawing.placement import PlacedMap
@@ -54,7 +54,8 @@ def _outputs(network: Any, squares: Sequence[Square], view: Callable[[Tensor], T
     batches = (
         to_tensor([each.pixels for each in squares[at : at + 32]]) for at in range(0, len(squares), 32)
     )
-    return torch.cat([network(view(batch.to(DEVICE))).cpu() for batch in batches])
+    outputs = (network(view(batch.to(DEVICE))) for batch in batches)
+    return torch.cat([(each[0] if isinstance(each, tuple) else each).cpu() for each in outputs])  # no lesions
 
 
 def _diseases(run: Run, network: Any, rows: Sequence[Row], cache: SquareCache) -> Answers:
@@ -77,12 +78,23 @@ def _diseases(run: Run, network: Any, rows: Sequence[Row], cache: SquareCache) -
 
 
 def _vessels(run: Run, network: Any, rows: Sequence[Row], cache: SquareCache) -> Answers:
-    """Each photo's `av_confusion` at the label's own size: with no vote, ours, and the paper's majority."""
+    """Each photo's `av_confusion` at the label's own size: with no vote, ours, and the paper's majority.
+
+    "true majority" takes each segment's class from the label, which shows the errors that no vote can reach.
+    """
     answers: Answers = defaultdict(list, ids=[row.photo.name for row in rows])
     for row, square in zip(rows, cache.load(rows, WORKING_SIZE_PX), strict=True):
         logits, label = _outputs(network, [square], vessel_view), read_av_mask(row.file("av"))
         coverage, voted = interpret_vessels(logits).vessel_map
-        sides = {"no vote": _as_side(logits[0, 1]), "vote": voted, "majority": _majority(*logits[0])}
+        truly_vein = torch.from_numpy(
+            square.label(label == VEIN).astype(np.float32) - square.label(label == ARTERY)
+        )
+        sides = {
+            "no vote": _as_side(logits[0, 1]),
+            "vote": voted,
+            "majority": _majority(*logits[0], voters=logits[0, 1]),
+            "true majority": _majority(*logits[0], voters=truly_vein),
+        }
         for name, side in sides.items():
             placed = PlacedMap(
                 torch.stack([coverage, side]).numpy(), tuple(square.box.tolist()), square.photo_size
@@ -95,12 +107,12 @@ def _as_side(is_vein: Tensor) -> Tensor:
     return (127.9 + 127 * torch.tanh(is_vein / 2)).byte()
 
 
-def _majority(is_vessel: Tensor, is_vein: Tensor) -> Tensor:
-    """Every pixel of a segment takes the class that most of them have. Junctions keep their own."""
+def _majority(is_vessel: Tensor, is_vein: Tensor, voters: Tensor) -> Tensor:
+    """Every pixel of a segment takes the class that most of its `voters` have. Junctions keep their own."""
     segments = find_segments(is_vessel > 0)
     position, segment = segments.pixels.position.long(), segments.label[segments.anchor].long()
-    own = is_vein.flatten()[position].sign()
-    voted = torch.where(segment > 0, torch.bincount(segment, own)[segment].sign().float(), own)
+    own, votes = (each.flatten()[position].sign() for each in (is_vein, voters))
+    voted = torch.where(segment > 0, torch.bincount(segment, votes)[segment].sign().float(), own)
     return _as_side(torch.zeros(is_vein.numel()).scatter(0, position, 8 * voted)).view(is_vein.shape)
 
 

@@ -19,7 +19,7 @@ from edgeretina_runtime.evaluation.scoring import auc, av_scores, bootstrap, odi
 # cp-anemic lists many photos again under another hospital, mirrored or cut out anew. A photo whose colours
 # are within this many grey levels of a training photo's may be such a copy.
 LOOK_ALIKE_LEVELS = 4.0
-VOTES = ("no vote", "majority", "vote")
+VOTES = ("no vote", "vote", "majority", "true majority")
 DIFFERENCES = [
     *(
         (f"vit-L{depth}-H{heads}", "vit-L4-H16")
@@ -31,11 +31,11 @@ DIFFERENCES = [
     *(
         (f"{name}-segment, {vote}", f"{name}-pixel, {vote}")
         for name in ("segnet", "small")
-        for vote in VOTES[::2]
+        for vote in VOTES[:2]
     ),
     *(
         (f"{name}, {vote}", f"{name}, no vote")
-        for name in ("multiloss-segnet", "segnet-segment", "small-segment")
+        for name in ("multiloss-segnet", "segnet-segment", "small-segment", "shipped-vessels")
         for vote in VOTES[1:]
     ),
     ("hmt-net", "hmt-net-one-branch"),

@@ -30,8 +30,9 @@ def test_the_vit_answers_from_its_class_token_after_four_blocks_of_sixteen_heads
 
 
 @pytest.mark.parametrize(("size_px", "cells"), [(320, 10), (112, 4)])
-def test_the_edge_vit_reads_a_token_from_each_cell_of_its_cnn(size_px, cells):
-    network, view = network_of("retinal-vit-edge", f"{size_px=}"), torch.randn(2, 3, size_px, size_px)
+def test_a_hybrid_vit_reads_a_token_from_each_cell_of_its_cnn(size_px, cells):
+    network = network_of("retinal-vit-edge", f"{size_px=}", "patch_backbone=mobilenetv3_large_100")
+    view = torch.randn(2, 3, size_px, size_px)
     expected = network.head(network.hidden(network.encoder.forward_features(view)[:, 0]))
     assert network(view).shape == (2, 8, cells, cells)
     torch.testing.assert_close(pool_evidence(network(view)), expected, atol=1e-4, rtol=0)
