@@ -47,7 +47,10 @@ def conversions(
         yield Converted(gather_doublings(quantize(equalized, views, moments=moments, ranges="widest")))
     ranked = rank_by_damage(quantized, views[:_RANKING_VIEWS])
     for count in sorted({max(count, least_float) for count in FLOAT_TENSOR_COUNTS}):
-        float_layers = sorted({name for readers in ranked[:count] for name in readers})
+        names = {name for readers in ranked[:count] for name in readers}
+        if count >= FLOAT_TENSOR_COUNTS[-1]:  # NNCF would round again just after a reader such as a slice
+            names |= {node.name for node in equalized.graph.node}
+        float_layers = sorted(names)
         yield Converted(
             gather_doublings(quantize(equalized, views, float_layers, moments, ranges)), float_layers
         )
