@@ -25,7 +25,7 @@ from edgeretina_training.engine.run import Run
 from edgeretina_training.graphs.field import WORKING_SIZE_PX
 from edgeretina_training.graphs.pooling import class_logits
 from edgeretina_training.graphs.resample import shrink
-from edgeretina_training.graphs.segments import find_segments
+from edgeretina_training.graphs.segments import Segments, find_segments
 from edgeretina_training.graphs.steps import conjunctiva
 from edgeretina_training.graphs.steps.vessels import interpret_vessels
 from edgeretina_training.graphs.views import disease_view, vessel_view
@@ -89,11 +89,12 @@ def _vessels(run: Run, network: Any, rows: Sequence[Row], cache: SquareCache) ->
         truly_vein = torch.from_numpy(
             square.label(label == VEIN).astype(np.float32) - square.label(label == ARTERY)
         )
+        segments, is_vein = find_segments(logits[0, 0] > 0), logits[0, 1]
         sides = {
-            "no vote": _as_side(logits[0, 1]),
+            "no vote": _as_side(is_vein),
             "vote": voted,
-            "majority": _majority(*logits[0], voters=logits[0, 1]),
-            "true majority": _majority(*logits[0], voters=truly_vein),
+            "majority": _majority(segments, is_vein, voters=is_vein),
+            "true majority": _majority(segments, is_vein, voters=truly_vein),
         }
         for name, side in sides.items():
             placed = PlacedMap(
@@ -107,9 +108,8 @@ def _as_side(is_vein: Tensor) -> Tensor:
     return (127.9 + 127 * torch.tanh(is_vein / 2)).byte()
 
 
-def _majority(is_vessel: Tensor, is_vein: Tensor, voters: Tensor) -> Tensor:
+def _majority(segments: Segments, is_vein: Tensor, voters: Tensor) -> Tensor:
     """Every pixel of a segment takes the class that most of its `voters` have. Junctions keep their own."""
-    segments = find_segments(is_vessel > 0)
     position, segment = segments.pixels.position.long(), segments.label[segments.anchor].long()
     own, votes = (each.flatten()[position].sign() for each in (is_vein, voters))
     voted = torch.where(segment > 0, torch.bincount(segment, votes)[segment].sign().float(), own)
